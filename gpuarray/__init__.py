@@ -1,0 +1,1 @@
+"""NumPy's answers, on any GPU, at the speed of memory."""
