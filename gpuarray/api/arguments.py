@@ -1,0 +1,68 @@
+"""Checks of the arguments that many functions share."""
+
+import math
+import operator
+from typing import Any
+
+from gpuarray import execution
+from gpuarray.array import GPUArray
+from gpuarray.graph.layout import Shape
+from gpuarray.runtime.device import Device, default_device
+
+MAX_RANK = 64
+
+
+def check_array(name: str, x: object) -> None:
+    if not isinstance(x, GPUArray):
+        raise TypeError(f"{name} takes a GPUArray, not {type(x).__name__}: convert it with asarray")
+
+
+def as_device(device: object, like: GPUArray | None = None) -> Device:
+    if device is None:
+        return default_device() if like is None else like.device
+    if not isinstance(device, Device):
+        raise ValueError(f"{device!r} is not a gpuarray device: pass the `device` of an array")
+    return device
+
+
+def common_device(name: str, arrays: list[GPUArray]) -> Device:
+    device = arrays[0]._device
+    for array in arrays:
+        if array._device is not device:
+            raise ValueError(f"{name} got arrays on {device} and on {array.device}: move one with to_device")
+    return device
+
+
+def as_integers(value: Any) -> tuple[int, ...]:
+    """An integer or a sequence of them, as a tuple."""
+    if isinstance(value, tuple | list) or getattr(value, "ndim", 0) == 1:
+        return tuple([operator.index(item) for item in value])
+    return (operator.index(value),)
+
+
+def as_shape(shape: Any) -> Shape:
+    lengths = as_integers(shape)
+    if any(length < 0 for length in lengths):
+        raise ValueError(f"shape {lengths} has a negative length")
+    if len(lengths) > MAX_RANK:
+        raise ValueError(f"rank {len(lengths)} is past the limit of {MAX_RANK}")
+    if math.prod(lengths) > execution.MAX_ELEMENTS:
+        raise ValueError(f"shape {lengths} is past the limit of {execution.MAX_ELEMENTS} elements")
+    return lengths
+
+
+def broadcast(name: str, *shapes: Shape) -> Shape:
+    result = shapes[0] if shapes else ()
+    for shape in shapes:
+        if shape != result:
+            rank = max(len(shape), len(result))
+            pairs = list(zip((1,) * (rank - len(shape)) + shape, (1,) * (rank - len(result)) + result, strict=True))
+            if any(a != b and a != 1 and b != 1 for a, b in pairs):
+                raise ValueError(f"{name} cannot broadcast shapes {' and '.join(map(str, shapes))} together")
+            result = tuple([b if a == 1 else a for a, b in pairs])
+    return result
+
+
+def check_broadcasts_to(name: str, shape: Shape, target: Shape) -> None:
+    if len(shape) > len(target) or any(a not in (1, b) for a, b in zip(shape[::-1], target[::-1], strict=False)):
+        raise ValueError(f"{name} cannot broadcast shape {shape} to {target}")

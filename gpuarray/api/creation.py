@@ -1,0 +1,106 @@
+"""Creation functions. Only `asarray` uploads anything: the others become part of the kernel that reads them."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from gpuarray import execution
+from gpuarray.api import host
+from gpuarray.api.arguments import as_device, as_shape, check_array
+from gpuarray.array import GPUArray, Scalar
+from gpuarray.graph import dtypes
+from gpuarray.graph.dtypes import DType, as_dtype
+from gpuarray.graph.node import Node, constant
+from gpuarray.runtime.device import Device
+
+ShapeLike = int | Sequence[int]
+
+
+def asarray(
+    obj: Any, /, *, dtype: DType | None = None, device: Device | None = None, copy: bool | None = None
+) -> GPUArray:
+    """Put numbers, nested sequences, a NumPy array or a buffer on the device. Host data is always copied."""
+    dtype = None if dtype is None else as_dtype(dtype)
+    if isinstance(obj, GPUArray):
+        if (dtype is None or dtype == obj.dtype) and as_device(device, obj) is obj.device:
+            return obj._snapshot() if copy else obj
+        if copy is False:
+            raise ValueError("asarray needs a copy to change the dtype or the device, but got copy=False")
+        return astype(obj, obj.dtype if dtype is None else dtype, device=device)
+    if copy is False:
+        raise ValueError("asarray must copy host data to the device, but got copy=False")
+    data, device = host.to_host_array(obj, dtype), as_device(device)
+    if data.ndim == 0:
+        execution.check_fits(device, data.dtype, 1)
+        return GPUArray._of(constant(data, 1), (), device)
+    return GPUArray._of(execution.upload(device, data), data.shape, device)
+
+
+def astype(x: GPUArray, dtype: DType, /, *, copy: bool = True, device: Device | None = None) -> GPUArray:
+    """`x` in another dtype, rounded once. Floats saturate to integers, with 0 for NaN; integers wrap."""
+    check_array("astype", x)
+    dtype, device = as_dtype(dtype), as_device(device, x)
+    if dtypes.KIND[x.dtype] == "c" and dtypes.KIND[dtype] not in "bc":
+        raise TypeError(f"astype cannot make {dtype} of {x.dtype}: take the real part first")
+    if device is not x.device:
+        return asarray(x.__array__(), dtype=dtype, device=device)
+    if dtype == x.dtype:
+        return x._snapshot() if copy else x
+    execution.check_fits(device, dtype, 0)
+    return GPUArray._of(cast(x._read(), dtype), x.shape, device)
+
+
+def cast(node: Node, dtype: DType) -> Node:
+    return node if node.dtype == dtype else Node("cast", dtype, node.size, (node,))
+
+
+def full(shape: ShapeLike, fill_value: Scalar, *, dtype: DType | None = None, device: Device | None = None) -> GPUArray:
+    """An array of one value. The default dtype is that of the value's kind."""
+    shape, device = as_shape(shape), as_device(device)
+    kind = host.scalar_kind(fill_value)
+    if kind is None:
+        filler = asarray(fill_value, dtype=dtype, device=device)
+        if filler.ndim:
+            raise TypeError(f"full takes a number or a 0-d array as its value, not one of shape {filler.shape}")
+        return GPUArray._of(filler._read(shape), shape, device)
+    dtype = as_dtype(getattr(fill_value, "dtype", dtypes.DEFAULT[kind]) if dtype is None else dtype)
+    execution.check_fits(device, dtype, 0)
+    return GPUArray._of(constant(host.scalar(fill_value, dtype), math.prod(shape)), shape, device)
+
+
+def zeros(shape: ShapeLike, *, dtype: DType | None = None, device: Device | None = None) -> GPUArray:
+    """An array of zeros, float32 by default."""
+    return full(shape, 0.0, dtype=dtype, device=device)
+
+
+def ones(shape: ShapeLike, *, dtype: DType | None = None, device: Device | None = None) -> GPUArray:
+    """An array of ones, float32 by default."""
+    return full(shape, 1.0, dtype=dtype, device=device)
+
+
+def empty(shape: ShapeLike, *, dtype: DType | None = None, device: Device | None = None) -> GPUArray:
+    """An array whose values are unspecified, float32 by default."""
+    return zeros(shape, dtype=dtype, device=device)
+
+
+def full_like(
+    x: GPUArray, /, fill_value: Scalar, *, dtype: DType | None = None, device: Device | None = None
+) -> GPUArray:
+    """`full` with the shape of `x`, and by default its dtype and device."""
+    check_array("a function that copies a shape", x)
+    return full(x.shape, fill_value, dtype=x.dtype if dtype is None else dtype, device=as_device(device, x))
+
+
+def zeros_like(x: GPUArray, /, *, dtype: DType | None = None, device: Device | None = None) -> GPUArray:
+    """`zeros` with the shape of `x`, and by default its dtype and device."""
+    return full_like(x, 0, dtype=dtype, device=device)
+
+
+def ones_like(x: GPUArray, /, *, dtype: DType | None = None, device: Device | None = None) -> GPUArray:
+    """`ones` with the shape of `x`, and by default its dtype and device."""
+    return full_like(x, 1, dtype=dtype, device=device)
+
+
+def empty_like(x: GPUArray, /, *, dtype: DType | None = None, device: Device | None = None) -> GPUArray:
+    """`empty` with the shape of `x`, and by default its dtype and device."""
+    return zeros_like(x, dtype=dtype, device=device)

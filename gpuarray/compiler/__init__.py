@@ -1,0 +1,1 @@
+"""Graph -> fusion plan -> kernel description -> WGSL. Pure functions that need no device."""

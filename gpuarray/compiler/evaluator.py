@@ -1,0 +1,148 @@
+"""Traces an Expression for a unit of neighbouring elements: index arithmetic, loads, and the quick and careful math."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from gpuarray.compiler import math
+from gpuarray.compiler.bindings import Buffer, Parameters, Words
+from gpuarray.compiler.control import Function, Variable, branch, leaves, loop_range, replace_leaves, trace
+from gpuarray.compiler.kernel import LOAD, Expression, Instruction
+from gpuarray.compiler.math.registry import Element
+from gpuarray.compiler.math.storage import decode, encode, word_count
+from gpuarray.compiler.scalar import Value
+from gpuarray.compiler.shader import block, emit
+from gpuarray.compiler.types import U32
+from gpuarray.graph.node import CONSTANT, INDEX
+
+
+class _Layout(NamedTuple):
+    """A Layout whose numbers are parameters. The outermost length is not needed."""
+
+    offset: Value
+    inner_lengths: list[Value]
+    strides: list[Value]
+
+    def locate(self, index: Value) -> Value:
+        position = self.offset
+        for length, stride in zip(reversed(self.inner_lengths), reversed(self.strides), strict=False):
+            outer = index // length
+            position, index = position + (index - outer * length) * stride, outer
+        return position + index * self.strides[0] if self.strides else position
+
+
+class Evaluator:
+    """Declares what an expression needs. Its parameters are `Arguments.words`, then an origin for each input."""
+
+    def __init__(self, expression: Expression, lanes: int, parameters: Parameters, first_slot: int = 1) -> None:
+        self.expression, self.lanes = expression, lanes
+        instructions = expression.instructions
+        self._constants = {
+            number: [parameters.add(f"scalar{number}_{word}") for word in range(word_count(instruction.dtype))]
+            for number, instruction in enumerate(instructions)
+            if instruction.op == CONSTANT
+        }
+        self._paths = [
+            [_declare_layout(f"view{number}_{step}", rank, parameters) for step, rank in enumerate(ranks)]
+            for number, ranks in enumerate(expression.paths)
+        ]
+        dtypes = {load.binding: load.dtype for load in instructions if load.op == LOAD}
+        self.inputs = [
+            Buffer(f"input{binding}", first_slot + binding, dtype, lanes) for binding, dtype in dtypes.items()
+        ]
+        # The position at which each binding starts, as it may show only a window of its buffer.
+        self._origins = [parameters.add(f"origin{binding}") for binding in dtypes]
+        self._sources = [instruction for instruction in instructions if instruction.op in (LOAD, INDEX)]
+
+    def evaluate(self, first: Value, unit: Value) -> list[list[Words]]:
+        """For each lane, the results. `first` is the index of lane 0, and `unit` its place in dense inputs."""
+        positions = [self._positions(path, first) for path in self._paths]
+        loaded = [self._fetch(source, first, unit, positions) for source in self._sources]
+        operands = [[source[lane] for source in loaded] for lane in range(self.lanes)]
+        quick = trace("element", self._element, operands[0], quick=True)
+        results = [quick(*lane) for lane in operands]
+        if not quick.may_redo:
+            return results
+        return _redo(trace("element", self._element, operands[0], quick=False), operands, results)
+
+    def _positions(self, path: list[_Layout], first: Value) -> list[Value]:
+        def locate(index: Value) -> Value:
+            for layout in path:
+                index = layout.locate(index)
+            return index
+
+        def each() -> list[Value]:
+            return [start] + [locate(first + lane) for lane in range(1, self.lanes)]
+
+        start, layout = locate(first), path[0]
+        if not layout.strides:
+            return [start]
+        if len(path) > 1 or not layout.inner_lengths or self.lanes == 1:
+            return each()
+        row = layout.inner_lengths[-1]
+        return branch(
+            first % row + self.lanes <= row,
+            lambda: [start + layout.strides[-1] * lane for lane in range(self.lanes)],
+            each,
+        )
+
+    def _fetch(self, source: Instruction, first: Value, unit: Value, paths: list[list[Value]]) -> list[Words]:
+        if source.op == INDEX:
+            indices = [first + lane for lane in range(self.lanes)] if source.path is None else paths[source.path]
+            return [[index] for index in indices] * (self.lanes // len(indices))
+        buffer = self.inputs[source.binding]
+        if source.path is None:
+            return buffer.load_unit(unit)
+        positions = [position - self._origins[source.binding] for position in paths[source.path]]
+        if len(positions) == 1:
+            return [buffer.load(positions[0])] * self.lanes
+        is_unit = (positions[0] & (self.lanes - 1)) == 0
+        for lane in range(1, self.lanes):
+            is_unit &= positions[lane] == positions[0] + lane
+        return branch(
+            is_unit,
+            lambda: buffer.load_unit(positions[0] // self.lanes),
+            lambda: [buffer.load(position) for position in positions],
+        )
+
+    def _element(self, *fetched: Words) -> list[Words]:
+        instructions, sources = self.expression.instructions, iter(fetched)
+        values: list[Element] = []
+        for number, (op, dtype, operands, fast, _, _) in enumerate(instructions):
+            if operands:
+                emit(f"// {op} -> {dtype}")
+                source = instructions[operands[-1]].dtype
+                values.append(math.apply(op, [values[operand] for operand in operands], source, dtype, fast))
+            else:
+                values.append(decode(self._constants[number] if op == CONSTANT else next(sources), dtype))
+        return [encode(values[result], instructions[result].dtype) for result in self.expression.results]
+
+
+def _declare_layout(name: str, rank: int, parameters: Parameters) -> _Layout:
+    return _Layout(
+        parameters.add(f"{name}_offset"),
+        [parameters.add(f"{name}_length{axis}") for axis in range(1, rank)],
+        [parameters.add(f"{name}_stride{axis}") for axis in range(rank)],
+    )
+
+
+def _redo(careful: Function, operands: Sequence[list[Words]], results: list[list[Words]]) -> list[list[Words]]:
+    """Recompute every lane if one asked for it.
+
+    The careful code is long, so a loop holds one copy. Lanes shift through it, since indexing would move them all
+    from registers to memory; and its bound is opaque, so that it is not unrolled.
+    """
+    outputs = [[Variable(word) for word in leaves(lane)] for lane in results]
+    with block("if redo"):
+        emit("redo = false;")
+        inputs = [[Variable(word) for word in leaves(lane)] for lane in operands]
+        with loop_range(0, Value(U32, "zero") + len(results)):
+            redone = leaves(careful(*[variable.get() for variable in inputs[0]]))
+            for queue in (inputs, outputs):
+                for lane, following in pairwise(queue):
+                    for variable, successor in zip(lane, following, strict=True):
+                        variable.take(successor)
+            for variable, word in zip(outputs[-1], redone, strict=True):
+                variable.set(word)
+    final: list[list[Words]] = replace_leaves(results, (variable.get() for lane in outputs for variable in lane))
+    return final

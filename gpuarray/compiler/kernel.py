@@ -1,0 +1,39 @@
+"""The description of a fused computation. It holds no scalar and no length, so it is the key of a compiled kernel."""
+
+from typing import NamedTuple
+
+from gpuarray.compiler.math.registry import WEIGHTS
+from gpuarray.graph.dtypes import KIND, DType
+
+LOAD = "load"
+
+
+class Instruction(NamedTuple):
+    """A load, a constant, an index, or a primitive applied to earlier instructions."""
+
+    op: str
+    dtype: DType
+    operands: tuple[int, ...] = ()
+    fast: bool = False
+    #: For a load or an index, the number of its path; None if it is dense.
+    path: int | None = None
+    #: For a load, which input it reads.
+    binding: int = 0
+
+
+class Expression(NamedTuple):
+    """What is computed for each index."""
+
+    instructions: tuple[Instruction, ...]
+    results: tuple[int, ...]
+    #: For each index path, the ranks of its layouts.
+    paths: tuple[tuple[int, ...], ...]
+
+    @property
+    def result_dtypes(self) -> list[DType]:
+        return [self.instructions[result].dtype for result in self.results]
+
+
+def weight(op: str, operand_dtype: DType) -> int:
+    """The rough size of a primitive's code, in additions."""
+    return WEIGHTS.get((op, KIND[operand_dtype]), 1)

@@ -1,0 +1,71 @@
+"""Splits a fused group into an Expression, which is compiled, and Arguments, which change from run to run."""
+
+from typing import NamedTuple
+
+from gpuarray.compiler.fusion import Group, reads
+from gpuarray.compiler.kernel import LOAD, Expression, Instruction
+from gpuarray.graph.layout import Path
+from gpuarray.graph.node import CONSTANT, INDEX, VIEW, Node
+
+
+class Input(NamedTuple):
+    """A stored node that a kernel binds, and the paths it is read through: none if it is read densely."""
+
+    node: Node
+    paths: list[Path]
+
+
+class Arguments(NamedTuple):
+    inputs: list[Input]
+    #: The words of the constants, then of the paths, in the order that `parameters` declares them.
+    words: list[int]
+
+
+def lower(group: Group, results: list[Node]) -> tuple[Expression, Arguments]:
+    """Describe how the members of `group` compute `results`."""
+    instructions: list[Instruction] = []
+    numbers: dict[tuple[Node, Path], int] = {}
+    bindings: dict[tuple[Node, bool], int] = {}
+    paths: dict[Path, int] = {}
+    inputs: list[Input] = []
+    words: list[int] = []
+    stack: list[tuple[Node, Path]] = [(node, ()) for node in reversed(results)]
+    while stack:
+        node, path = place = stack[-1]
+        if place in numbers:
+            stack.pop()
+            continue
+        if node not in group.members:
+            binding = bindings.setdefault((node, not path), len(inputs))
+            if binding == len(inputs):
+                inputs.append(Input(node, []))
+            if path:
+                inputs[binding].paths.append(path)
+            instruction = Instruction(LOAD, node.dtype, (), False, _number(path, paths), binding)
+        elif node.op == INDEX:
+            instruction = Instruction(INDEX, node.dtype, (), False, _number(path, paths))
+        elif node.op == CONSTANT:
+            words += node.detail
+            instruction = Instruction(CONSTANT, node.dtype)
+        else:
+            sources = reads(node, path)
+            missing = [source for source in reversed(sources) if source not in numbers]
+            if missing:
+                stack += missing
+                continue
+            if node.op == VIEW:
+                numbers[place] = numbers[sources[0]]
+                continue
+            instruction = Instruction(node.op, node.dtype, tuple([numbers[source] for source in sources]), node.fast)
+        numbers[place] = len(instructions)
+        instructions.append(instruction)
+    for path in paths:
+        for shape, strides, offset in path:
+            words += (offset, *shape[1:], *[stride & 0xFFFFFFFF for stride in strides])
+    ranks = tuple([tuple([len(layout.shape) for layout in path]) for path in paths])
+    expression = Expression(tuple(instructions), tuple([numbers[node, ()] for node in results]), ranks)
+    return expression, Arguments(inputs, words)
+
+
+def _number(path: Path, paths: dict[Path, int]) -> int | None:
+    return paths.setdefault(path, len(paths)) if path else None

@@ -1,0 +1,35 @@
+"""The elementwise primitives, each written once over traced scalars. Importing a module registers its primitives."""
+
+from collections.abc import Sequence
+
+from gpuarray.compiler.math import casts, fast, integers, piecewise, storage  # noqa: F401
+from gpuarray.compiler.math.registry import FAST_IMPLEMENTATIONS, IMPLEMENTATIONS, Complex, Element
+from gpuarray.compiler.scalar import Value, select
+from gpuarray.compiler.types import BOOL
+from gpuarray.graph.dtypes import KIND, DType
+
+
+def apply(
+    primitive: str, operands: Sequence[Element], source: DType, target: DType, fast_math: bool = False
+) -> Element:
+    """Trace a primitive whose last operand has dtype `source` and whose result has dtype `target`."""
+    if primitive == "cast":
+        return casts.cast(operands[0], source, target)
+    if primitive == "where":
+        return choose(*operands)
+    code, fits, takes_dtype = IMPLEMENTATIONS[primitive, KIND[source]]
+    if fast_math and KIND[source] == "f" and source.itemsize <= 4 and primitive in FAST_IMPLEMENTATIONS:
+        code, takes_dtype = FAST_IMPLEMENTATIONS[primitive], False
+    result: Element = code(*operands, source) if takes_dtype else code(*operands)
+    if fits or isinstance(result, Complex) or result.type == BOOL:
+        return result
+    return storage.fit(result, target)
+
+
+def choose(condition: Element, if_true: Element, if_false: Element) -> Element:
+    """`select` for elements of any dtype."""
+    assert isinstance(condition, Value)
+    if isinstance(if_true, Complex) and isinstance(if_false, Complex):
+        return Complex(select(condition, if_true.real, if_false.real), select(condition, if_true.imag, if_false.imag))
+    assert isinstance(if_true, Value) and isinstance(if_false, Value)
+    return select(condition, if_true, if_false)

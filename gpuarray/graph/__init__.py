@@ -1,0 +1,1 @@
+"""Nodes, layouts and dtypes: what a lazy array is made of."""

@@ -1,0 +1,85 @@
+"""The lazy graph. A node is a flat, immutable sequence of elements; shapes belong to arrays."""
+
+from __future__ import annotations
+
+import weakref
+from typing import Any
+
+import numpy as np
+
+from gpuarray.graph.dtypes import DType
+from gpuarray.graph.layout import Layout
+from gpuarray.runtime.pool import Storage
+
+# The operations that are not elementwise primitives, and what `detail` holds for each.
+STORED = "stored"
+CONSTANT = "constant"  # the element as u32 words
+INDEX = "index"  # nothing: element i is i, as a uint32
+VIEW = "view"  # a Layout into the one input
+
+
+class Node:
+    """The elements never change. Evaluating a node swaps its recipe for `storage`."""
+
+    __slots__ = (
+        "__weakref__",
+        "computed",
+        "depth",
+        "detail",
+        "dtype",
+        "fast",
+        "inputs",
+        "op",
+        "owner",
+        "size",
+        "storage",
+    )
+
+    def __init__(
+        self, op: str, dtype: DType, size: int, inputs: tuple[Node, ...] = (), detail: Any = None, fast: bool = False
+    ) -> None:
+        self.op = op
+        self.dtype = dtype
+        self.size = size
+        self.inputs = inputs
+        self.detail = detail
+        #: Written under `fast_math`.
+        self.fast = fast
+        self.storage: Storage | None = None
+        #: Some kernel has computed this node without storing it.
+        self.computed = False
+        #: The array that was last given this node.
+        self.owner: weakref.ref[Any] | None = None
+        #: At least the length of the longest unevaluated chain that ends here.
+        self.depth = 0
+        for source in inputs:
+            if source.depth >= self.depth:
+                self.depth = source.depth + 1
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    def is_held(self) -> bool:
+        """Whether the user has an array with these elements, and so may ask for them again."""
+        owner = None if self.owner is None else self.owner()
+        return owner is not None and owner._node is self
+
+    def settle(self, storage: Storage | None) -> Node:
+        """Take `storage` as the elements, and let go of the graph behind them."""
+        self.storage, self.op, self.inputs, self.depth = storage, STORED, (), 0
+        return self
+
+
+def constant(value: np.generic | np.ndarray[Any, Any], size: int) -> Node:
+    """`size` copies of a scalar, which reaches kernels as a parameter."""
+    return Node(CONSTANT, value.dtype, size, (), tuple(memoryview(value.tobytes().ljust(4, b"\0")).cast("I")))
+
+
+def view(source: Node, layout: Layout) -> Node:
+    size = layout.size
+    if source.op == CONSTANT:
+        return Node(CONSTANT, source.dtype, size, (), source.detail)
+    if size == source.size and layout.is_contiguous():
+        return source
+    return Node(VIEW, source.dtype, size, (source,), layout)

@@ -1,0 +1,1 @@
+"""The only layer that talks to wgpu: adapters, buffers, pipelines, batching and transfers."""

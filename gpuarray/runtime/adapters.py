@@ -1,0 +1,42 @@
+"""Finds the adapters and picks one."""
+
+import functools
+import os
+from typing import Any
+
+import wgpu
+
+_NO_ADAPTER = (
+    "no WebGPU adapter was found. Install your GPU's Vulkan driver; without a GPU, install a software one "
+    "(Debian and Ubuntu: `apt-get install mesa-vulkan-drivers`; Fedora: `dnf install mesa-vulkan-drivers`)"
+)
+
+
+def _preference(adapter: Any) -> tuple[bool, int]:
+    kinds = {"DiscreteGPU": 0, "IntegratedGPU": 1, "CPU": 3}
+    return adapter.info["backend_type"].startswith("OpenGL"), kinds.get(adapter.info["adapter_type"], 2)
+
+
+@functools.cache
+def adapters() -> list[Any]:
+    """Best first: real GPUs, then software ones, and OpenGL last."""
+    if "XDG_RUNTIME_DIR" not in os.environ:
+        os.environ.setdefault("NODEVICE_SELECT", "1")  # or Mesa's device-select layer prints errors
+    found = sorted(wgpu.gpu.enumerate_adapters_sync(), key=_preference)
+    if not found:
+        raise RuntimeError(_NO_ADAPTER)
+    return found
+
+
+def describe(adapter: Any) -> str:
+    return f"{adapter.info['device']} ({adapter.info['adapter_type']}, {adapter.info['backend_type']})"
+
+
+def choose(wanted: str) -> int:
+    """The index of the adapter that `wanted` names, by index or by part of its description."""
+    names = [describe(adapter) for adapter in adapters()]
+    for index, name in enumerate(names):
+        if wanted == str(index) if wanted.isdigit() else wanted.lower() in name.lower():
+            return index
+    listed = "; ".join(f"{index}: {name}" for index, name in enumerate(names))
+    raise RuntimeError(f"GPUARRAY_DEVICE={wanted!r} matches no adapter. There are: {listed}")

@@ -1,0 +1,19 @@
+"""What the compiler may assume of a device."""
+
+from typing import NamedTuple
+
+
+class Traits(NamedTuple):
+    """Features, limits and probed behaviour. The defaults describe the weakest conforming GPU."""
+
+    int64: bool = False
+    float64: bool = False
+    #: Widths, in bits, of the float types whose arithmetic honours subnormals.
+    keeps_subnormals: frozenset[int] = frozenset()
+    #: Widths of the float types whose `fma` rounds once.
+    fused_fma: frozenset[int] = frozenset()
+    #: Whether `pack2x16float` and `unpack2x16float` are IEEE conversions.
+    exact_float16: bool = False
+    max_bindings: int = 8
+    max_binding_bytes: int = 128 << 20
+    max_buffer_bytes: int = 256 << 20
