@@ -1,0 +1,38 @@
+"""ONNX operators for any Array API library: GPUArray, NumPy, PyTorch, CuPy, JAX.
+
+Keywords are ONNX's attribute names, with ONNX's defaults. Floats narrower than float32 are computed in float32.
+"""
+
+from .definition import from_onnx
+from .elementary import erf, exp, log, sign, sin, tanh
+from .gated import geglu, swiglu
+from .piecewise import hard_sigmoid, hard_swish, leaky_relu, prelu, relu, shrink, thresholded_relu
+from .smooth import celu, elu, gelu, mish, selu, sigmoid, softplus, softsign, swish
+
+__all__ = [
+    "celu",
+    "elu",
+    "erf",
+    "exp",
+    "from_onnx",
+    "geglu",
+    "gelu",
+    "hard_sigmoid",
+    "hard_swish",
+    "leaky_relu",
+    "log",
+    "mish",
+    "prelu",
+    "relu",
+    "selu",
+    "shrink",
+    "sigmoid",
+    "sign",
+    "sin",
+    "softplus",
+    "softsign",
+    "swiglu",
+    "swish",
+    "tanh",
+    "thresholded_relu",
+]

@@ -1,0 +1,31 @@
+"""Dtypes by name, the one thing array libraries agree on beyond the standard, and the float32 working precision."""
+
+from typing import Any, TypeAlias
+
+from array_api_compat import array_namespace
+
+Array: TypeAlias = Any
+"""An array of any library that array-api-compat knows. They share no static type."""
+
+NARROW_FLOATS = ("float8_e4m3fn", "float8_e5m2", "float16", "bfloat16")
+FLOATS = (*NARROW_FLOATS, "float32", "float64")
+SIGNED_INTEGERS = ("int8", "int16", "int32", "int64")
+INTEGERS = (*SIGNED_INTEGERS, "uint8", "uint16", "uint32", "uint64")
+
+
+def dtype_name(x: Array) -> str:
+    """The name of `x`'s dtype without its library's prefix."""
+    return getattr(x.dtype, "name", None) or str(x.dtype).rpartition(".")[2]
+
+
+def widened(x: Array) -> Array:
+    """`x` as float32 if it is a narrower float, otherwise `x` itself."""
+    if dtype_name(x) not in NARROW_FLOATS:
+        return x
+    xp = array_namespace(x)
+    return xp.astype(x, xp.float32)
+
+
+def rounded_like(result: Array, x: Array) -> Array:
+    """`result` in the dtype of `x`."""
+    return result if result.dtype == x.dtype else array_namespace(x).astype(result, x.dtype)

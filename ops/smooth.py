@@ -1,0 +1,81 @@
+"""Curved activations, arranged so that their tails neither overflow nor cancel."""
+
+import math
+
+from array_api_compat import array_namespace
+
+from . import special
+from .definition import onnx_operator
+from .dtypes import Array
+
+# From here on tanh(softplus(x)) rounds to 1 even in float64, and exp(2 * x) still fits in float32.
+_MISH_SATURATION = 20.0
+_GELU_LINEAR = 2 * math.sqrt(2 / math.pi)
+_GELU_CUBIC = 0.044715 * _GELU_LINEAR
+
+
+@onnx_operator("Sigmoid")
+def sigmoid(x: Array) -> Array:
+    """`1 / (1 + exp(-x))`."""
+    return special.expit(x)
+
+
+@onnx_operator("Swish")
+def swish(x: Array, alpha: float = 1.0) -> Array:
+    """`x * sigmoid(alpha * x)`."""
+    return special.scaled_expit(x, alpha * x)
+
+
+@onnx_operator("Softplus")
+def softplus(x: Array) -> Array:
+    """`log(1 + exp(x))`."""
+    xp = array_namespace(x)
+    negative = x < 0
+    return xp.where(negative, 0, x) + xp.log1p(xp.exp(xp.where(negative, x, -x)))
+
+
+@onnx_operator("Softsign")
+def softsign(x: Array) -> Array:
+    """`x / (1 + abs(x))`."""
+    return x / (1 + array_namespace(x).abs(x))
+
+
+@onnx_operator("Mish")
+def mish(x: Array) -> Array:
+    """`x * tanh(softplus(x))`."""
+    xp = array_namespace(x)
+    # tanh(log(u)) = (u*u - 1) / (u*u + 1), and for u = 1 + e the numerator is e * (e + 2): no cancellation.
+    e = xp.exp(xp.where(x > _MISH_SATURATION, _MISH_SATURATION, x))
+    numerator = e * (e + 2)
+    return x * (numerator / (numerator + 2))
+
+
+@onnx_operator("Gelu")
+def gelu(x: Array, approximate: str = "none") -> Array:
+    """`x` times the normal distribution function of `x`, or with `approximate="tanh"` ONNX's estimate of it."""
+    if approximate == "none":
+        return x * special.ndtr(x)
+    if approximate == "tanh":
+        # (1 + tanh(u)) / 2 = sigmoid(2 * u), which keeps the negative tail.
+        return special.scaled_expit(x, x * (_GELU_LINEAR + _GELU_CUBIC * (x * x)))
+    raise ValueError(f"approximate must be 'none' or 'tanh', not {approximate!r}")
+
+
+@onnx_operator("Elu")
+def elu(x: Array, alpha: float = 1.0) -> Array:
+    """`alpha * (exp(x) - 1)` below zero, otherwise `x`."""
+    xp = array_namespace(x)
+    return xp.where(x < 0, alpha * xp.expm1(x), x)
+
+
+@onnx_operator("Selu")
+def selu(x: Array, alpha: float = 1.6732631921768188, gamma: float = 1.0507010221481323) -> Array:
+    """`gamma * elu(x, alpha)`."""
+    return gamma * elu(x, alpha)
+
+
+@onnx_operator("Celu")
+def celu(x: Array, alpha: float = 1.0) -> Array:
+    """`alpha * (exp(x / alpha) - 1)` below zero, otherwise `x`."""
+    xp = array_namespace(x)
+    return xp.where(x < 0, alpha * xp.expm1(x / alpha), x)
