@@ -50,6 +50,7 @@ from gpuarray.api.creation import (
 )
 from gpuarray.api.data_types import can_cast, finfo, iinfo, isdtype, result_type
 from gpuarray.api.evaluation import evaluate, explain
+from gpuarray.api.indexing import take, take_along_axis
 from gpuarray.api.logic import (
     bitwise_and,
     bitwise_invert,
@@ -75,6 +76,7 @@ from gpuarray.api.logic import (
 )
 from gpuarray.api.manipulation import broadcast_to, reshape
 from gpuarray.api.primitives import fast_math
+from gpuarray.api.statistics import all, any, argmax, argmin, count_nonzero, max, mean, min, prod, std, sum, var
 from gpuarray.api.transcendental import (
     acos,
     acosh,
@@ -130,6 +132,10 @@ __all__ = [
     "acos",
     "acosh",
     "add",
+    "all",
+    "any",
+    "argmax",
+    "argmin",
     "asarray",
     "asin",
     "asinh",
@@ -155,6 +161,7 @@ __all__ = [
     "copysign",
     "cos",
     "cosh",
+    "count_nonzero",
     "divide",
     "e",
     "empty",
@@ -200,7 +207,10 @@ __all__ = [
     "logical_not",
     "logical_or",
     "logical_xor",
+    "max",
     "maximum",
+    "mean",
+    "min",
     "minimum",
     "multiply",
     "nan",
@@ -213,6 +223,7 @@ __all__ = [
     "pi",
     "positive",
     "pow",
+    "prod",
     "real",
     "reciprocal",
     "remainder",
@@ -227,8 +238,12 @@ __all__ = [
     "sqrt",
     "square",
     "stats",
+    "std",
     "subtract",
+    "sum",
     "synchronize",
+    "take",
+    "take_along_axis",
     "tan",
     "tanh",
     "trunc",
@@ -236,6 +251,7 @@ __all__ = [
     "uint16",
     "uint32",
     "uint64",
+    "var",
     "where",
     "zeros",
     "zeros_like",

@@ -16,13 +16,17 @@ import gpuarray
 from gpuarray import execution
 from gpuarray.graph.dtypes import KIND, RANK, DType
 from gpuarray.graph.layout import Layout, Shape
-from gpuarray.graph.node import Node, view
+from gpuarray.graph.node import Node, scatter, view
 from gpuarray.runtime.device import Device
 
 Scalar: TypeAlias = bool | int | float | complex | np.generic
 Operand: TypeAlias = "GPUArray | Scalar | NDArray[Any]"
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
+
+#: Copying fewer elements than this costs less than the kernel that would avoid it.
+_LARGE = 1 << 14
+_FEW = 8
 
 _Method: TypeAlias = Callable[["GPUArray", Operand], "GPUArray"]
 
@@ -66,12 +70,14 @@ class GPUArray:
     Make one with `asarray` or another creation function; `numpy.asarray` copies it to the host.
     """
 
-    __slots__ = ("__weakref__", "_base", "_device", "_layout", "_node", "_shape")
+    __slots__ = ("__weakref__", "_base", "_device", "_layout", "_node", "_readers", "_shape")
 
     _node: Node
     #: A view has no node of its own: it shows the node of `_base` through `_layout`.
     _base: GPUArray | None
     _layout: Layout | None
+    #: Small lazy results that read `_node`. A write evaluates them first, so that they do not force a copy.
+    _readers: weakref.WeakSet[Node] | None
     _shape: Shape
     _device: Device
 
@@ -90,7 +96,7 @@ class GPUArray:
         return self
 
     def _hold(self, node: Node) -> None:
-        self._node = node
+        self._node, self._readers = node, None
         if node.owner is None or not node.is_held():
             node.owner = weakref.ref(self)
         if node.depth and not node.depth % execution.BACKLOG_INTERVAL:
@@ -113,8 +119,22 @@ class GPUArray:
     def _read(self, shape: Shape | None = None) -> Node:
         """The present elements in row-major order, broadcast to `shape`."""
         if shape is not None and shape != self._shape:
-            return view(self._root._node, self._strided.broadcast(shape))
-        return self._node if self._layout is None else view(self._root._node, self._layout)
+            return self._root._track(view(self._root._node, self._strided.broadcast(shape)))
+        return self._node if self._layout is None else self._root._track(view(self._root._node, self._layout))
+
+    def _track(self, reader: Node) -> Node:
+        if self._node.size >= _LARGE and reader.size * _FEW <= self._node.size:
+            with self._device._engine:
+                if self._readers is None:
+                    self._readers = weakref.WeakSet()
+                self._readers.add(reader)
+        return reader
+
+    def _scatter(self, positions: Node, values: Node) -> None:
+        """Write to an array that is not a view."""
+        with self._device._engine:  # threads that write different elements must not lose each other's
+            execution.evaluate(self._device, list(self._readers or ()))
+            self._hold(scatter(self._node, positions, values))
 
     def _snapshot(self) -> GPUArray:
         """A copy. Nodes never change, so this moves no data."""

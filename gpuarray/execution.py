@@ -1,5 +1,6 @@
 """Runs plans: the bridge between the compiler, which is pure, and the runtime."""
 
+import weakref
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from gpuarray.graph.dtypes import DOUBLES, DType
 from gpuarray.graph.layout import Shape
 from gpuarray.graph.node import STORED, Node
 from gpuarray.runtime.device import Device, Engine
+from gpuarray.runtime.pool import Storage
 
 #: Kernels index in 32 bits, and the last workgroups of a launch overshoot.
 MAX_ELEMENTS = 2**32 - 2**24
@@ -51,7 +53,8 @@ def upload(device: Device, host: NDArray[Any]) -> Node:
 def download(device: Device, node: Node, start: int, shape: Shape) -> NDArray[Any]:
     """Evaluate `node`, and copy its elements from `start` on into a new array."""
     with device._engine as engine:
-        evaluate(device, [node])
+        evaluate(device, [node, *[check.failed for check in node.checks if check.failed]])
+        verify(device, node)
         host = np.empty(shape, node.dtype)
         if host.size:
             assert node.storage is not None
@@ -63,11 +66,22 @@ def download(device: Device, node: Node, start: int, shape: Shape) -> NDArray[An
 def evaluate(device: Device, roots: list[Node], keep_held: bool = False) -> None:
     with device._engine as engine:
         steps = plan(roots, engine.traits, keep_held)[::-1]
-        for step in steps:
-            for node in step.outputs:
-                check_fits(device, node.dtype, node.size, stored=True)
+        _check_limits(device, steps)
         while steps:
             _run(engine, steps.pop())  # a finished step lets go of its inputs, so later ones reuse their buffers
+
+
+def _check_limits(device: Device, steps: list[Step]) -> None:
+    limit = device._engine.traits.max_binding_bytes
+    for step in steps:
+        for node in step.outputs:
+            check_fits(device, node.dtype, node.size, stored=True)
+        largest = max([node.nbytes for node in step.inputs + step.outputs])
+        if largest > limit and step.launches[0].windows is None:
+            raise ValueError(
+                f"on {device}, only elementwise work takes arrays of more than {limit} bytes, "
+                f"and one here has {largest}: work on slices of it"
+            )
 
 
 def limit_backlog(device: Device, node: Node) -> None:
@@ -83,7 +97,8 @@ def limit_backlog(device: Device, node: Node) -> None:
 
 
 def _run(engine: Engine, step: Step) -> None:
-    results = [engine.pool.allocate(node.nbytes) for node in step.outputs]
+    results = [_overwritable(engine, step.outputs[0])] if step.overwrites else []
+    results += [engine.pool.allocate(node.nbytes) for node in step.outputs[len(results) :]]
     buffers = [node.storage.buffer for node in step.inputs if node.storage] + [storage.buffer for storage in results]
     for words, grid, windows in step.launches:
         engine.batch.dispatch(step.source, buffers, len(results), words, grid, windows)
@@ -91,3 +106,28 @@ def _run(engine: Engine, step: Step) -> None:
         node.computed = True
     for node, storage in zip(step.outputs, results, strict=True):
         node.settle(storage)
+
+
+def _overwritable(engine: Engine, node: Node) -> Storage:
+    """Storage with the elements of the node's first input: its own, if this node is all that keeps it alive."""
+    storage, base = node.inputs[0].storage, weakref.ref(node.inputs[0])
+    assert storage is not None
+    try:
+        node.inputs = (Node(STORED, node.dtype, node.size).settle(storage), *node.inputs[1:])
+    finally:
+        if (needed := base()) is not None:
+            node.inputs = (needed, *node.inputs[1:])
+    return storage if needed is None else engine.duplicate(storage)
+
+
+def verify(device: Device, node: Node) -> None:
+    """Raise the error of any check that the node fails. This waits for the device."""
+    with device._engine:
+        for check in node.checks:
+            if check.failed is not None:
+                failed = download(device, check.failed, 0, ())
+                if check.harmless or not failed:
+                    check.failed = None
+                if failed:
+                    raise check.error(check.message)
+        node.checks = ()

@@ -4,6 +4,8 @@ import math
 import operator
 from typing import Any
 
+from numpy.exceptions import AxisError
+
 from gpuarray import execution
 from gpuarray.array import GPUArray
 from gpuarray.graph.layout import Shape
@@ -66,3 +68,21 @@ def broadcast(name: str, *shapes: Shape) -> Shape:
 def check_broadcasts_to(name: str, shape: Shape, target: Shape) -> None:
     if len(shape) > len(target) or any(a not in (1, b) for a, b in zip(shape[::-1], target[::-1], strict=False)):
         raise ValueError(f"{name} cannot broadcast shape {shape} to {target}")
+
+
+def as_axis(name: str, axis: Any, rank: int) -> int:
+    """An axis counted from the front. The error is both a ValueError and an IndexError, as NumPy's is."""
+    index = operator.index(axis)
+    if not -rank <= index < rank:
+        raise AxisError(index, rank, name)
+    return index % rank
+
+
+def as_axes(name: str, axis: Any, rank: int) -> tuple[int, ...]:
+    """Distinct axes, in the order given; all of them for None."""
+    if axis is None:
+        return tuple(range(rank))
+    axes = tuple([as_axis(name, one, rank) for one in as_integers(axis)])
+    if len(set(axes)) < len(axes):
+        raise ValueError(f"{name} got an axis twice in {axis}")
+    return axes

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from gpuarray.compiler.math.storage import word_count
+from gpuarray.compiler.math.registry import Element
+from gpuarray.compiler.math.storage import decode, word_count
 from gpuarray.compiler.scalar import Value, define
 from gpuarray.compiler.shader import current, emit
 from gpuarray.compiler.types import U32
@@ -32,11 +33,11 @@ class Parameters:
 
 
 class Buffer:
-    """A storage binding. A unit is `lanes` neighbouring elements, which fill whole words."""
+    """A storage binding. A unit is `lanes` neighbouring elements; to be moved at once, they must fill whole words."""
 
     def __init__(self, name: str, slot: int, dtype: DType, lanes: int, *, writable: bool = False) -> None:
         self.name, self.dtype, self.lanes = name, dtype, lanes
-        self._unit_words = lanes * dtype.itemsize // 4
+        self._unit_words = max(1, lanes * dtype.itemsize // 4)
         self._chunk_words = min(self._unit_words, 4)
         self._per_word = max(1, 4 // dtype.itemsize)
         access, chunk = "read_write" if writable else "read", _CHUNK_TYPES[self._chunk_words]
@@ -65,6 +66,9 @@ class Buffer:
         count = word_count(self.dtype)
         return [self._word(position * count + word if count > 1 else position) for word in range(count)]
 
+    def element(self, position: Value) -> Element:
+        return decode(self.load(position), self.dtype)
+
     def _word(self, index: Value) -> Value:
         if self._chunk_words == 1:
             return define(U32, f"{self.name}[{index.code}]")
@@ -81,3 +85,24 @@ class Buffer:
         for number, chunk in enumerate(self._chunks(unit)):
             part = words[number * self._chunk_words : (number + 1) * self._chunk_words]
             emit(f"{chunk} = {_CHUNK_TYPES[self._chunk_words]}({', '.join(part)});")
+
+
+class ScatteredBuffer:
+    """An output that threads write one element at a time. Narrow elements share words, so they take atomics."""
+
+    def __init__(self, name: str, slot: int, dtype: DType) -> None:
+        self.name, self.dtype = name, dtype
+        word = "atomic<u32>" if dtype.itemsize < 4 else "u32"
+        current().declare(
+            name, f"@group(0) @binding({slot}) var<storage, read_write> {name}: array<{word}>; // {dtype}"
+        )
+
+    def store(self, position: Value, element: Words) -> None:
+        if self.dtype.itemsize >= 4:
+            for number, word in enumerate(element):
+                emit(f"{self.name}[{position.code} * {len(element)}u + {number}u] = {word.code};")
+            return
+        width = 8 * self.dtype.itemsize
+        shift, target = (position * width) & 31, f"&{self.name}[{position.code} / {32 // width}u]"
+        emit(f"atomicAnd({target}, {(~(shift.like((1 << width) - 1) << shift)).code});")
+        emit(f"atomicOr({target}, {(element[0] << shift).code});")

@@ -3,27 +3,22 @@
 import functools
 
 from gpuarray.compiler.bindings import Buffer, Parameters
-from gpuarray.compiler.evaluator import Evaluator
-from gpuarray.compiler.fusion import Group
-from gpuarray.compiler.kernel import LOAD, Expression, weight
+from gpuarray.compiler.evaluator import Evaluator, lanes_for
+from gpuarray.compiler.fusion import ANYWHERE, Group
+from gpuarray.compiler.kernel import Expression
 from gpuarray.compiler.launch import WORKGROUP_SIZE, Launch, Step, Window, entry_point, grid
 from gpuarray.compiler.lowering import Arguments, Input, lower
 from gpuarray.compiler.shader import building, emit
 from gpuarray.runtime.pool import ALIGNMENT
 from gpuarray.runtime.traits import Traits
 
-#: Of the widest array. With 4 bytes a thread, a copy reaches half of an H200's bandwidth.
-BYTES_PER_THREAD = 16
-#: Past this, lanes would add more compile time than bandwidth.
-_MAX_UNROLLED_WEIGHT = 512
-
 
 def plan(group: Group, traits: Traits) -> Step:
     expression, arguments = lower(group, group.outputs)
     source, lanes, operations = render(expression, traits)
-    inputs = [node for node, _ in arguments.inputs]
+    inputs = arguments.nodes
     if all(node.nbytes <= traits.max_binding_bytes for node in inputs + group.outputs):
-        launches = [_launch(0, group.size, lanes, arguments.words + [0] * len(inputs))]
+        launches = [_launch(0, group.size, lanes, arguments.whole_words)]
     else:
         launches = _tiles(group, arguments, lanes, traits.max_binding_bytes)
     return Step(source, inputs, group.outputs, launches, operations, group.members)
@@ -52,7 +47,7 @@ def _tiles(group: Group, arguments: Arguments, lanes: int, limit: int) -> list[L
             pending += [(middle, stop), (start, middle)]
         else:
             raise ValueError(
-                f"this view reads neighbouring elements from places more than {limit} bytes apart, which is the most "
+                f"this view or index reads neighbouring elements from places more than {limit} bytes apart, which is the most "
                 "that this device binds at once: work on smaller slices"
             )
     return launches
@@ -61,8 +56,8 @@ def _tiles(group: Group, arguments: Arguments, lanes: int, limit: int) -> list[L
 def _window(array: Input, start: int, stop: int) -> Window:
     reaches = []
     for path in array.paths or [()]:
-        reach = start, stop
-        for layout in path:
+        reach = (0, array.node.size) if path is ANYWHERE else (start, stop)
+        for layout in () if path is ANYWHERE else path:
             reach = layout.reach(*reach)
         reaches.append(reach)
     itemsize = array.node.dtype.itemsize
@@ -70,22 +65,10 @@ def _window(array: Input, start: int, stop: int) -> Window:
     return first, -(max(high for _, high in reaches) * itemsize // -ALIGNMENT) * ALIGNMENT - first
 
 
-def _lanes(expression: Expression) -> int:
-    """Elements a thread: enough for wide accesses, and for whole words of the narrowest array."""
-    instructions = expression.instructions
-    sizes = [load.dtype.itemsize for load in instructions if load.op == LOAD]
-    sizes += [dtype.itemsize for dtype in expression.result_dtypes]
-    lanes = BYTES_PER_THREAD // max(sizes)
-    total = sum(weight(op, instructions[operands[-1]].dtype) for op, _, operands, *_ in instructions if operands)
-    if any(ranks != (0,) for ranks in expression.paths) or total * lanes > _MAX_UNROLLED_WEIGHT:
-        lanes = min(lanes, 4)
-    return max(lanes, 4 // min(sizes))
-
-
 @functools.lru_cache(maxsize=2048)
 def render(expression: Expression, traits: Traits) -> tuple[str, int, tuple[str, ...]]:
     """The WGSL, the elements that a thread computes, and the names of the operations."""
-    lanes = _lanes(expression)
+    lanes = lanes_for(expression)
     with building(traits) as shader:
         parameters = Parameters()
         start, units = parameters.add("start"), parameters.add("units")
@@ -101,4 +84,4 @@ def render(expression: Expression, traits: Traits) -> tuple[str, int, tuple[str,
             results = evaluator.evaluate(start + unit * lanes, unit)
             for number, output in enumerate(outputs):
                 output.store_unit(unit, [lane[number] for lane in results])
-        return shader.text(), lanes, tuple(step.op for step in expression.instructions if step.operands)
+        return shader.text(), lanes, expression.operations

@@ -2,18 +2,22 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gpuarray.compiler import math
 from gpuarray.compiler.bindings import Buffer, Parameters, Words
 from gpuarray.compiler.control import Function, Variable, branch, leaves, loop_range, replace_leaves, trace
-from gpuarray.compiler.kernel import LOAD, Expression, Instruction
-from gpuarray.compiler.math.registry import Element
+from gpuarray.compiler.kernel import LOAD, Expression, Instruction, weight
 from gpuarray.compiler.math.storage import decode, encode, word_count
 from gpuarray.compiler.scalar import Value
 from gpuarray.compiler.shader import block, emit
 from gpuarray.compiler.types import U32
-from gpuarray.graph.node import CONSTANT, INDEX
+from gpuarray.graph.node import CONSTANT, INDEX, REDUCE, TABLE
+
+#: Of the widest array. With 4 bytes a thread, a copy reaches half of an H200's bandwidth.
+BYTES_PER_THREAD = 16
+#: Past this, lanes would add more compile time than bandwidth.
+_MAX_UNROLLED_WEIGHT = 512
 
 
 class _Layout(NamedTuple):
@@ -31,39 +35,58 @@ class _Layout(NamedTuple):
         return position + index * self.strides[0] if self.strides else position
 
 
+def lanes_for(expression: Expression) -> int:
+    """Elements a thread: enough for wide accesses, and for whole words of the narrowest array."""
+    instructions = expression.instructions
+    sizes = [load.dtype.itemsize for load in instructions if load.op == LOAD]
+    sizes += [dtype.itemsize for dtype in expression.result_dtypes]
+    lanes = BYTES_PER_THREAD // max(sizes)
+    total = sum(weight(op, instructions[operands[-1]].dtype) for op, _, operands, *_ in instructions if operands)
+    if any(ranks != (0,) for ranks in expression.paths) or total * lanes > _MAX_UNROLLED_WEIGHT:
+        lanes = min(lanes, 4)
+    return max(lanes, 4 // min(sizes))
+
+
 class Evaluator:
     """Declares what an expression needs. Its parameters are `Arguments.words`, then an origin for each input."""
 
-    def __init__(self, expression: Expression, lanes: int, parameters: Parameters, first_slot: int = 1) -> None:
-        self.expression, self.lanes = expression, lanes
+    def __init__(
+        self, expression: Expression, lanes: int, parameters: Parameters, first_slot: int = 1, prefix: str = ""
+    ) -> None:
+        self.expression, self.lanes, self._name = expression, lanes, f"{prefix}element"
         instructions = expression.instructions
         self._constants = {
-            number: [parameters.add(f"scalar{number}_{word}") for word in range(word_count(instruction.dtype))]
+            number: [parameters.add(f"{prefix}scalar{number}_{word}") for word in range(word_count(instruction.dtype))]
             for number, instruction in enumerate(instructions)
             if instruction.op == CONSTANT
         }
         self._paths = [
-            [_declare_layout(f"view{number}_{step}", rank, parameters) for step, rank in enumerate(ranks)]
+            [_declare_layout(f"{prefix}view{number}_{step}", rank, parameters) for step, rank in enumerate(ranks)]
             for number, ranks in enumerate(expression.paths)
         ]
-        dtypes = {load.binding: load.dtype for load in instructions if load.op == LOAD}
-        self.inputs = [
-            Buffer(f"input{binding}", first_slot + binding, dtype, lanes) for binding, dtype in dtypes.items()
-        ]
+        dtypes = {load.binding: load.dtype for load in instructions if load.op in (LOAD, TABLE)}
+        self.inputs = [Buffer(f"{prefix}input{n}", first_slot + n, dtype, lanes) for n, dtype in dtypes.items()]
         # The position at which each binding starts, as it may show only a window of its buffer.
-        self._origins = [parameters.add(f"origin{binding}") for binding in dtypes]
-        self._sources = [instruction for instruction in instructions if instruction.op in (LOAD, INDEX)]
+        self._origins = [parameters.add(f"{prefix}origin{binding}") for binding in dtypes]
+        self._sources = [instruction for instruction in instructions if instruction.op in (LOAD, INDEX, REDUCE)]
 
-    def evaluate(self, first: Value, unit: Value) -> list[list[Words]]:
-        """For each lane, the results. `first` is the index of lane 0, and `unit` its place in dense inputs."""
+    def evaluate(self, first: Value, unit: Value | None, reduced: Words | None = None) -> list[list[Words]]:
+        """For each lane, the results.
+
+        `first` is the index of lane 0, and `unit` its place in dense inputs, or None if it may not start a unit.
+        `reduced` is the result of the kernel's reduction, for an expression that follows one.
+        """
         positions = [self._positions(path, first) for path in self._paths]
-        loaded = [self._fetch(source, first, unit, positions) for source in self._sources]
+        loaded = [
+            [reduced or []] if source.op == REDUCE else self._fetch(source, first, unit, positions)
+            for source in self._sources
+        ]
         operands = [[source[lane] for source in loaded] for lane in range(self.lanes)]
-        quick = trace("element", self._element, operands[0], quick=True)
+        quick = trace(self._name, self._element, operands[0], quick=True)
         results = [quick(*lane) for lane in operands]
         if not quick.may_redo:
             return results
-        return _redo(trace("element", self._element, operands[0], quick=False), operands, results)
+        return _redo(trace(self._name, self._element, operands[0], quick=False), operands, results)
 
     def _positions(self, path: list[_Layout], first: Value) -> list[Value]:
         def locate(index: Value) -> Value:
@@ -86,14 +109,14 @@ class Evaluator:
             each,
         )
 
-    def _fetch(self, source: Instruction, first: Value, unit: Value, paths: list[list[Value]]) -> list[Words]:
+    def _fetch(self, source: Instruction, first: Value, unit: Value | None, paths: list[list[Value]]) -> list[Words]:
+        if source.op == LOAD and source.path is None and unit is not None:
+            return self.inputs[source.binding].load_unit(unit)
+        positions = [first + lane for lane in range(self.lanes)] if source.path is None else paths[source.path]
         if source.op == INDEX:
-            indices = [first + lane for lane in range(self.lanes)] if source.path is None else paths[source.path]
-            return [[index] for index in indices] * (self.lanes // len(indices))
+            return [[position] for position in positions] * (self.lanes // len(positions))
         buffer = self.inputs[source.binding]
-        if source.path is None:
-            return buffer.load_unit(unit)
-        positions = [position - self._origins[source.binding] for position in paths[source.path]]
+        positions = [position - self._origins[source.binding] for position in positions]
         if len(positions) == 1:
             return [buffer.load(positions[0])] * self.lanes
         is_unit = (positions[0] & (self.lanes - 1)) == 0
@@ -107,12 +130,14 @@ class Evaluator:
 
     def _element(self, *fetched: Words) -> list[Words]:
         instructions, sources = self.expression.instructions, iter(fetched)
-        values: list[Element] = []
-        for number, (op, dtype, operands, fast, _, _) in enumerate(instructions):
+        values: list[Any] = []
+        for number, (op, dtype, operands, fast, _, binding) in enumerate(instructions):
             if operands:
                 emit(f"// {op} -> {dtype}")
                 source = instructions[operands[-1]].dtype
                 values.append(math.apply(op, [values[operand] for operand in operands], source, dtype, fast))
+            elif op == TABLE:
+                values.append(self.inputs[binding].element)
             else:
                 values.append(decode(self._constants[number] if op == CONSTANT else next(sources), dtype))
         return [encode(values[result], instructions[result].dtype) for result in self.expression.results]

@@ -3,15 +3,19 @@
 One pass visits the graph from results to sources. A node that is read in just one place (one kernel, through one
 index path) is computed there. Any other is stored, by the newest kernel of its size if that runs early enough and has
 room, and otherwise by a new one. Kernels run newest first, and nothing is computed in two of them.
+
+Reductions, scatters and routines are always stored, and a kernel has at most one of them, its core.
 """
+
+from __future__ import annotations
 
 import math
 from collections.abc import Iterable
 from typing import TypeAlias
 
 from gpuarray.compiler.kernel import weight
-from gpuarray.graph.layout import Path, extend
-from gpuarray.graph.node import CONSTANT, INDEX, STORED, VIEW, Node
+from gpuarray.graph.layout import Layout, Path, extend
+from gpuarray.graph.node import CONSTANT, INDEX, REDUCE, ROUTINE, SCATTER, STORED, TABLE, VIEW, Node
 from gpuarray.runtime.traits import Traits
 
 #: Software adapters take about a second to compile a kernel of this weight.
@@ -22,24 +26,33 @@ MAX_PATH = 3
 MAX_RECOMPUTATION = 1 << 26
 #: Work of this weight hides behind the memory traffic of the kernel that repeats it.
 FREE_WEIGHT = 4
+#: The path to a stored node that is read anywhere.
+ANYWHERE: Path = (Layout((-1,), (0,)),)
 
-_FREE = (CONSTANT, INDEX, VIEW)
+_GENERATED = (CONSTANT, INDEX)
+_INDIRECT = (VIEW, TABLE)
+_CORES = (REDUCE, SCATTER, ROUTINE)
 
 
 class Group:
-    """The nodes that one kernel computes."""
+    """The nodes that one kernel computes for each of `size` indices."""
 
-    def __init__(self, number: int, size: int) -> None:
+    def __init__(self, number: int, size: int, bindings: set[Binding] | None = None) -> None:
         self.number = number
         self.size = size
         self.outputs: list[Node] = []
         self.members: set[Node] = set()
         self.weight = 0
-        #: Nodes that it reads and does not compute, so far; and whether densely, which takes a binding of its own.
-        self.reads: set[tuple[Node, bool]] = set()
+        #: What the kernel reads and does not compute, so far, and what it writes.
+        self.bindings = set() if bindings is None else bindings
+        self.core: Node | None = None
+        #: The part of the same kernel that computes the operands of a reduction or scatter.
+        self.feed: Group | None = None
 
 
 Place: TypeAlias = tuple[Group, Path]
+#: The id of the group that uses it, the node, and whether it is read densely (None if it is written).
+Binding: TypeAlias = tuple[int, Node, bool | None]
 
 
 def unevaluated(roots: Iterable[Node]) -> list[Node]:
@@ -61,21 +74,28 @@ def unevaluated(roots: Iterable[Node]) -> list[Node]:
 def fuse(roots: list[Node], traits: Traits, keep_held: bool = False) -> list[Group]:
     """The kernels that store `roots`, in running order. `keep_held` also stores every array that the user holds."""
     order = unevaluated(roots)
-    wanted = {*roots, *_worth_keeping(order, keep_held)}
+    wanted = {*roots, *_must_store(order, keep_held)}
     # While a kernel grows, what it has yet to absorb counts as bindings. That overstates, so first try without.
     groups = _Fuser(order, wanted, math.inf).run()
-    if any(len(group.reads) + len(group.outputs) > traits.max_bindings for group in groups):
+    if any(len(group.bindings) > traits.max_bindings for group in groups):
         groups = _Fuser(order, wanted, traits.max_bindings).run()
     return groups
 
 
-def _worth_keeping(order: list[Node], keep_held: bool) -> list[Node]:
-    """Held nodes that repeat earlier work. Storing them now stops a loop from redoing its whole history."""
+def _must_store(order: list[Node], keep_held: bool) -> Iterable[Node]:
     repeated: set[Node] = set()
     for node in order:
+        if node.op in _CORES:
+            yield node
+        if node.op in (TABLE, SCATTER, ROUTINE):
+            yield from node.inputs if node.op == ROUTINE else node.inputs[:1]
+        if node.op in _GENERATED:
+            continue
+        # Storing a held node that repeats earlier work stops a loop from redoing its whole history.
         if node.computed or not repeated.isdisjoint(node.inputs):
             repeated.add(node)
-    return [node for node in order if (keep_held or node in repeated) and node.op not in _FREE and node.is_held()]
+        if (keep_held or node in repeated) and node.op not in _INDIRECT and node.is_held():
+            yield node
 
 
 class _Fuser:
@@ -86,10 +106,12 @@ class _Fuser:
         self.groups: list[Group] = []
         self.newest: dict[int, Group] = {}
         self.places: dict[Node, dict[Place, None]] = {}
-        #: The weight of the heaviest unevaluated chain that ends at each node.
+        #: The weight of the heaviest chain of unstored nodes that ends at each node.
         self.chain: dict[Node, int] = {}
         for node in order:
-            self.chain[node] = _weight(node) + max([self.chain.get(source, 0) for source in node.inputs], default=0)
+            if node not in wanted:
+                heaviest = max([self.chain.get(source, 0) for source in node.inputs], default=0)
+                self.chain[node] = heaviest + _weight(node)
 
     def run(self) -> list[Group]:
         for node in reversed(self.order):
@@ -97,14 +119,18 @@ class _Fuser:
             if node not in self.wanted and self._can_inline(node, places):
                 for group, path in places:
                     self._add(node, group, path)
+                continue
+            group = self._storing_group(node, places)
+            group.outputs.append(node)
+            group.bindings.add((id(group), node, None))
+            if node.op in _CORES:
+                self._add_core(node, group)
             else:
-                group = self._storing_group(node, places)
-                group.outputs.append(node)
                 self._add(node, group, ())
         return self.groups[::-1]
 
     def _can_inline(self, node: Node, places: list[Place]) -> bool:
-        if node.op in (CONSTANT, INDEX):
+        if node.op in _GENERATED or node.op == TABLE:
             return True
         if node.op != VIEW:
             if len(places) > 1:
@@ -115,14 +141,18 @@ class _Fuser:
         return all(len(path) < MAX_PATH and self._has_room(group, node, path, 0) for group, path in places)
 
     def _storing_group(self, node: Node, places: list[Place]) -> Group:
-        group = self.newest.get(node.size)
+        shares_a_kernel = node.op not in (SCATTER, ROUTINE)
+        group = self.newest.get(node.size) if shares_a_kernel else None
         if (
             group is None
-            or any(reader.number > group.number or (reader is group and path) for reader, path in places)
+            or (node.op == REDUCE and group.core is not None)
+            or any(reader.number >= group.number and (path or reader is not group) for reader, path in places)
             or not self._has_room(group, node, (), 1)
         ):
-            group = self.newest[node.size] = Group(len(self.groups), node.size)
+            group = Group(len(self.groups), node.size)
             self.groups.append(group)
+            if shares_a_kernel:
+                self.newest[node.size] = group
         return group
 
     def _has_room(self, group: Group, node: Node, path: Path, new_outputs: int) -> bool:
@@ -130,24 +160,49 @@ class _Fuser:
             return False
         if self.max_bindings == math.inf:
             return True
-        added = {(source, not inner) for source, inner in reads(node, path) if source.op not in (CONSTANT, INDEX)}
-        bindings = len(group.reads) + len(added - group.reads) - ((node, not path) in group.reads)
-        return bindings + len(group.outputs) + new_outputs <= self.max_bindings
+        needed = {self._binding(group, source, inner) for source, inner in reads(node, path) if self._may_bind(source)}
+        added = len(needed) if node.op == REDUCE else len(needed - group.bindings)
+        freed = self._binding(group, node, path) in group.bindings
+        return len(group.bindings) + added - freed + new_outputs <= self.max_bindings
+
+    def _may_bind(self, node: Node) -> bool:
+        return node.op not in _GENERATED or node in self.wanted
+
+    @staticmethod
+    def _binding(group: Group, node: Node, path: Path) -> Binding:
+        return id(group), node, not path
 
     def _add(self, node: Node, group: Group, path: Path) -> None:
         group.members.add(node)
         group.weight += _weight(node)
-        group.reads.discard((node, not path))
+        group.bindings.discard(self._binding(group, node, path))
         for source, inner in reads(node, path):
-            self.places.setdefault(source, {})[group, inner] = None
-            if source.op not in (CONSTANT, INDEX):
-                group.reads.add((source, not inner))
+            self._read(source, group, inner)
+
+    def _add_core(self, node: Node, group: Group) -> None:
+        group.core = node
+        group.members.add(node)
+        group.bindings.discard(self._binding(group, node, ()))
+        bound = {REDUCE: 0, SCATTER: 1, ROUTINE: len(node.inputs)}[node.op]
+        for source in node.inputs[:bound]:
+            self.places.setdefault(source, {})[group, ANYWHERE] = None
+        if node.op != ROUTINE:
+            group.feed = Group(group.number, node.inputs[-1].size, group.bindings)
+            for source in node.inputs[bound:]:
+                self._read(source, group.feed, ())
+
+    def _read(self, source: Node, group: Group, path: Path) -> None:
+        self.places.setdefault(source, {})[group, path] = None
+        if self._may_bind(source):
+            group.bindings.add(self._binding(group, source, path))
 
 
 def reads(node: Node, path: Path) -> list[tuple[Node, Path]]:
     """The inputs of a node that is read through `path`, each with the path that leads to it."""
     if node.op == VIEW:
         return [(node.inputs[0], extend(path, node.detail, node.inputs[0].size))]
+    if node.op == TABLE:
+        return [(node.inputs[0], ANYWHERE)]
     return [(source, path) for source in node.inputs]
 
 

@@ -9,7 +9,7 @@ LOAD = "load"
 
 
 class Instruction(NamedTuple):
-    """A load, a constant, an index, or a primitive applied to earlier instructions."""
+    """A load, table, constant or index, the result of the kernel's reduction, or a primitive of earlier ones."""
 
     op: str
     dtype: DType
@@ -17,7 +17,7 @@ class Instruction(NamedTuple):
     fast: bool = False
     #: For a load or an index, the number of its path; None if it is dense.
     path: int | None = None
-    #: For a load, which input it reads.
+    #: For a load or a table, which input it reads.
     binding: int = 0
 
 
@@ -32,6 +32,10 @@ class Expression(NamedTuple):
     @property
     def result_dtypes(self) -> list[DType]:
         return [self.instructions[result].dtype for result in self.results]
+
+    @property
+    def operations(self) -> tuple[str, ...]:
+        return tuple([instruction.op for instruction in self.instructions if instruction.operands])
 
 
 def weight(op: str, operand_dtype: DType) -> int:

@@ -1,6 +1,6 @@
 """What the compiler hands to the runtime: steps, each a shader with its buffers and parameters."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, TypeAlias
 
@@ -35,7 +35,9 @@ class Step(NamedTuple):
     launches: list[Launch]
     operations: tuple[str, ...]
     #: Every node that it computes, stored or not.
-    members: set[Node]
+    members: Collection[Node] = ()
+    #: The first output starts with the elements of its own first input, in the same buffer if nothing else needs them.
+    overwrites: bool = False
 
 
 def grid(workgroups: int) -> tuple[int, int]:

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from gpuarray.compiler.fusion import Group, reads
+from gpuarray.compiler.fusion import ANYWHERE, Group, reads
 from gpuarray.compiler.kernel import LOAD, Expression, Instruction
 from gpuarray.graph.layout import Path
-from gpuarray.graph.node import CONSTANT, INDEX, VIEW, Node
+from gpuarray.graph.node import CONSTANT, INDEX, REDUCE, TABLE, VIEW, Node
 
 
 class Input(NamedTuple):
@@ -19,6 +19,15 @@ class Arguments(NamedTuple):
     inputs: list[Input]
     #: The words of the constants, then of the paths, in the order that `parameters` declares them.
     words: list[int]
+
+    @property
+    def nodes(self) -> list[Node]:
+        return [node for node, _ in self.inputs]
+
+    @property
+    def whole_words(self) -> list[int]:
+        """All of an Evaluator's parameters, for inputs that are bound whole."""
+        return self.words + [0] * len(self.inputs)
 
 
 def lower(group: Group, results: list[Node]) -> tuple[Expression, Arguments]:
@@ -41,7 +50,10 @@ def lower(group: Group, results: list[Node]) -> tuple[Expression, Arguments]:
                 inputs.append(Input(node, []))
             if path:
                 inputs[binding].paths.append(path)
-            instruction = Instruction(LOAD, node.dtype, (), False, _number(path, paths), binding)
+            op, number = (TABLE, None) if path is ANYWHERE else (LOAD, _number(path, paths))
+            instruction = Instruction(op, node.dtype, (), False, number, binding)
+        elif node.op == REDUCE:
+            instruction = Instruction(REDUCE, node.dtype)
         elif node.op == INDEX:
             instruction = Instruction(INDEX, node.dtype, (), False, _number(path, paths))
         elif node.op == CONSTANT:
@@ -53,7 +65,7 @@ def lower(group: Group, results: list[Node]) -> tuple[Expression, Arguments]:
             if missing:
                 stack += missing
                 continue
-            if node.op == VIEW:
+            if node.op in (VIEW, TABLE):
                 numbers[place] = numbers[sources[0]]
                 continue
             instruction = Instruction(node.op, node.dtype, tuple([numbers[source] for source in sources]), node.fast)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuarray.graph.checks import Check
 from gpuarray.graph.dtypes import DType
 from gpuarray.graph.layout import Layout
 from gpuarray.runtime.pool import Storage
@@ -16,6 +17,10 @@ STORED = "stored"
 CONSTANT = "constant"  # the element as u32 words
 INDEX = "index"  # nothing: element i is i, as a uint32
 VIEW = "view"  # a Layout into the one input
+TABLE = "table"  # nothing: hands all of its input to a primitive of `math.tables`, such as gather
+REDUCE = "reduce"  # a Reduction of the one input, whose dtype has at least 4 bytes
+SCATTER = "scatter"  # nothing: of inputs (base, uint32 positions, values); positions past the end write nothing
+ROUTINE = "routine"  # a function from this node and Traits to the Steps that store it, given that its inputs are
 
 
 class Node:
@@ -23,6 +28,7 @@ class Node:
 
     __slots__ = (
         "__weakref__",
+        "checks",
         "computed",
         "depth",
         "detail",
@@ -52,7 +58,11 @@ class Node:
         self.owner: weakref.ref[Any] | None = None
         #: At least the length of the longest unevaluated chain that ends here.
         self.depth = 0
+        #: What must hold for the elements to mean anything. These outlive the recipe.
+        self.checks: tuple[Check, ...] = ()
         for source in inputs:
+            if source.checks:
+                self.checks = tuple({check: None for check in self.checks + source.checks if check.failed is not None})
             if source.depth >= self.depth:
                 self.depth = source.depth + 1
 
@@ -74,6 +84,24 @@ class Node:
 def constant(value: np.generic | np.ndarray[Any, Any], size: int) -> Node:
     """`size` copies of a scalar, which reaches kernels as a parameter."""
     return Node(CONSTANT, value.dtype, size, (), tuple(memoryview(value.tobytes().ljust(4, b"\0")).cast("I")))
+
+
+def indices(size: int) -> Node:
+    return Node(INDEX, np.dtype("uint32"), size)
+
+
+def gather(source: Node, positions: Node) -> Node:
+    """The elements of `source` at uint32 positions. It fuses like any elementwise primitive."""
+    return Node("gather", source.dtype, positions.size, (table(source), positions))
+
+
+def table(source: Node) -> Node:
+    return Node(TABLE, source.dtype, source.size, (source,))
+
+
+def scatter(base: Node, positions: Node, values: Node) -> Node:
+    """`base` with `values` at `positions`. Values that share a position must be equal."""
+    return Node(SCATTER, base.dtype, base.size, (base, positions, values)) if values.size and base.size else base
 
 
 def view(source: Node, layout: Layout) -> Node:

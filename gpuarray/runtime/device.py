@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from gpuarray.runtime import adapters
 from gpuarray.runtime.batch import Batch
 from gpuarray.runtime.counters import Stats
-from gpuarray.runtime.native import Queue
+from gpuarray.runtime.native import Copy, Queue
 from gpuarray.runtime.pool import Pool, Storage, largest_class_within
 from gpuarray.runtime.probes import probe
 from gpuarray.runtime.traits import Traits
@@ -60,6 +60,11 @@ class Engine:
 
     def download(self, storage: Storage, offset: int, host: NDArray[Any]) -> None:
         self.transfers.download(storage.buffer, offset, host.reshape(-1).view(np.uint8))
+
+    def duplicate(self, storage: Storage) -> Storage:
+        source, copy = storage.buffer, self.pool.allocate(storage.buffer.size)
+        self.batch.record(Copy(source.handle, 0, copy.buffer.handle, 0, source.size), [source, copy.buffer])
+        return copy
 
     def _create_buffer(self, size: int) -> Any:
         try:

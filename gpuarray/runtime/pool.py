@@ -56,6 +56,8 @@ class Pool:
         self._returned: deque[Buffer] = deque()
         #: Idle buffers by size, the size that was returned longest ago first.
         self._idle: dict[int, list[Buffer]] = {}
+        #: Without this, collecting an array in a reference cycle would finalise its handle along with it.
+        self._all: set[Buffer] = set()
         self._cap = _POOL_BOUNDS[0]
         self.bytes_in_use = 0
         self.bytes_pooled = 0
@@ -69,6 +71,7 @@ class Pool:
             self.bytes_pooled -= size
         else:
             buffer = Buffer(self._create_or_make_room(size), size)
+            self._all.add(buffer)
         self.bytes_in_use += size
         if self.bytes_in_use > self._cap:
             self._cap = min(self.bytes_in_use, _POOL_BOUNDS[1])
@@ -104,3 +107,4 @@ class Pool:
                 doomed.append(idle.pop())
                 self.bytes_pooled -= doomed[-1].size
         self._destroy(doomed)
+        self._all.difference_update(doomed)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gpuarray.compiler.math import casts, fast, integers, piecewise, storage  # noqa: F401
+from gpuarray.compiler.math import casts, fast, integers, piecewise, storage, tables  # noqa: F401
 from gpuarray.compiler.math.registry import FAST_IMPLEMENTATIONS, IMPLEMENTATIONS, Complex, Element
 from gpuarray.compiler.scalar import Value, select
 from gpuarray.compiler.types import BOOL
