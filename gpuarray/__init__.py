@@ -51,6 +51,7 @@ from gpuarray.api.creation import (
 from gpuarray.api.data_types import can_cast, finfo, iinfo, isdtype, result_type
 from gpuarray.api.evaluation import evaluate, explain
 from gpuarray.api.indexing import take, take_along_axis
+from gpuarray.api.inspection import __array_namespace_info__
 from gpuarray.api.logic import (
     bitwise_and,
     bitwise_invert,
@@ -74,7 +75,19 @@ from gpuarray.api.logic import (
     signbit,
     where,
 )
-from gpuarray.api.manipulation import broadcast_to, reshape
+from gpuarray.api.manipulation import (
+    broadcast_arrays,
+    broadcast_shapes,
+    broadcast_to,
+    expand_dims,
+    flip,
+    matrix_transpose,
+    moveaxis,
+    permute_dims,
+    reshape,
+    squeeze,
+    unstack,
+)
 from gpuarray.api.primitives import fast_math
 from gpuarray.api.statistics import all, any, argmax, argmin, count_nonzero, max, mean, min, prod, std, sum, var
 from gpuarray.api.transcendental import (
@@ -128,6 +141,7 @@ newaxis = None
 __all__ = [
     "GPUArray",
     "__array_api_version__",
+    "__array_namespace_info__",
     "abs",
     "acos",
     "acosh",
@@ -151,6 +165,8 @@ __all__ = [
     "bitwise_right_shift",
     "bitwise_xor",
     "bool",
+    "broadcast_arrays",
+    "broadcast_shapes",
     "broadcast_to",
     "can_cast",
     "ceil",
@@ -169,10 +185,12 @@ __all__ = [
     "equal",
     "evaluate",
     "exp",
+    "expand_dims",
     "explain",
     "expm1",
     "fast_math",
     "finfo",
+    "flip",
     "float8_e4m3fn",
     "float8_e5m2",
     "float16",
@@ -207,11 +225,13 @@ __all__ = [
     "logical_not",
     "logical_or",
     "logical_xor",
+    "matrix_transpose",
     "max",
     "maximum",
     "mean",
     "min",
     "minimum",
+    "moveaxis",
     "multiply",
     "nan",
     "negative",
@@ -220,6 +240,7 @@ __all__ = [
     "not_equal",
     "ones",
     "ones_like",
+    "permute_dims",
     "pi",
     "positive",
     "pow",
@@ -237,6 +258,7 @@ __all__ = [
     "special",
     "sqrt",
     "square",
+    "squeeze",
     "stats",
     "std",
     "subtract",
@@ -251,6 +273,7 @@ __all__ = [
     "uint16",
     "uint32",
     "uint64",
+    "unstack",
     "var",
     "where",
     "zeros",

@@ -160,6 +160,22 @@ class GPUArray:
     def device(self) -> Device:
         return self._device
 
+    @property
+    def T(self) -> GPUArray:
+        """A view with the axes in reverse order: the transpose of a matrix."""
+        return self._view(self._strided.permuted(tuple(reversed(range(self.ndim)))))
+
+    @property
+    def mT(self) -> GPUArray:
+        """A view with the last two axes swapped."""
+        return gpuarray.matrix_transpose(self)
+
+    def to_device(self, device: Device, /, *, stream: None = None) -> GPUArray:
+        """This array on `device`: itself if it is there, and otherwise a copy that travels through the host."""
+        if stream is not None:
+            raise ValueError(f"WebGPU has no streams, so to_device takes only stream=None, not {stream!r}")
+        return gpuarray.asarray(self, device=device)
+
     def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
         if api_version is not None and api_version not in API_VERSIONS:
             raise ValueError(

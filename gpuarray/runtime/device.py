@@ -1,6 +1,7 @@
 """An open device, and the process's register of them."""
 
 import dataclasses
+import functools
 import os
 import threading
 from typing import Any
@@ -94,10 +95,17 @@ class Device:
     """Where arrays live: the value of `x.device`. There is one for each adapter."""
 
     def __init__(self, index: int, portable: bool) -> None:
-        adapter = adapters.adapters()[index]
-        self._index = index
-        self._name = adapters.describe(adapter) + ", portable" * portable
-        self._engine = Engine(adapter, portable)
+        self._index, self._portable = index, portable
+        self._name = adapters.describe(adapters.adapters()[index]) + ", portable" * portable
+
+    @functools.cached_property
+    def _engine(self) -> Engine:
+        """Opened at first use, so that listing the devices touches none of them."""
+        _refuse_if_forked()
+        with _opening:
+            if self not in _engines:
+                _engines[self] = Engine(adapters.adapters()[self._index], self._portable)
+            return _engines[self]
 
     def __str__(self) -> str:
         return self._name
@@ -108,6 +116,7 @@ class Device:
 
 _opening = threading.Lock()
 _open: dict[int, Device] = {}
+_engines: dict[Device, Engine] = {}
 _default: Device | None = None
 _forked = False
 
@@ -120,6 +129,10 @@ def open_device(index: int) -> Device:
         return _open[index]
 
 
+def all_devices() -> tuple[Device, ...]:
+    return tuple(open_device(index) for index in range(len(adapters.adapters())))
+
+
 def default_device() -> Device:
     """Opened at first use, as GPUARRAY_DEVICE and GPUARRAY_PORTABLE then say."""
     global _default
@@ -130,16 +143,16 @@ def default_device() -> Device:
 
 def synchronize() -> None:
     """Wait for all queued work."""
-    for device in list(_open.values()):
-        with device._engine as engine:
+    for engine in list(_engines.values()):
+        with engine:
             engine.batch.finish()
 
 
 def stats() -> Stats:
     """A snapshot of the counters, summed over all open devices."""
     rows = []
-    for device in list(_open.values()):
-        with device._engine as engine:
+    for engine in list(_engines.values()):
+        with engine:
             engine.pool.collect()
             engine.counters.bytes_in_use = engine.pool.bytes_in_use
             engine.counters.bytes_pooled = engine.pool.bytes_pooled
