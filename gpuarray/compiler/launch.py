@@ -51,7 +51,8 @@ def entry_point(parameters: Parameters) -> Iterator[tuple[Value, Value]]:
     """Trace `main`. Gives the number of the workgroup, and of the thread in it."""
     shader = current()
     parameters.declare()
-    emit("zero = params.zero;")
+    # Old lavapipe compiles in the value of a uniform that alone steers a loop, which would remove every barrier.
+    emit("zero = params.zero & workgroup_id.z;")
     yield define(U32, "workgroup_id.y * workgroups.x + workgroup_id.x"), Value(U32, "thread")
     shader.declare(
         "main",
