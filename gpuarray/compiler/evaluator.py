@@ -9,7 +9,7 @@ from gpuarray.compiler.bindings import Buffer, Parameters, Words
 from gpuarray.compiler.control import Function, Variable, branch, leaves, loop_range, replace_leaves, trace
 from gpuarray.compiler.kernel import LOAD, Expression, Instruction, weight
 from gpuarray.compiler.math.storage import decode, encode, word_count
-from gpuarray.compiler.scalar import Value
+from gpuarray.compiler.scalar import Value, hidden_zero
 from gpuarray.compiler.shader import block, emit
 from gpuarray.compiler.types import U32
 from gpuarray.graph.node import CONSTANT, INDEX, REDUCE, TABLE
@@ -161,7 +161,7 @@ def _redo(careful: Function, operands: Sequence[list[Words]], results: list[list
     with block("if redo"):
         emit("redo = false;")
         inputs = [[Variable(word) for word in leaves(lane)] for lane in operands]
-        with loop_range(0, Value(U32, "zero") + len(results)):
+        with loop_range(0, hidden_zero(U32) + len(results)):
             redone = leaves(careful(*[variable.get() for variable in inputs[0]]))
             for queue in (inputs, outputs):
                 for lane, following in pairwise(queue):

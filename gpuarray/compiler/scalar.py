@@ -204,6 +204,16 @@ def _keep(type: Type, expression: str) -> str:
     return f"{current().include(f'keep_{type.name}')}({expression})"
 
 
+def hidden_zero(type: Type) -> Value:
+    """An unsigned 0 that the shader compiler cannot see."""
+    return convert(Value(U32, "zero"), type)
+
+
+def disguised(x: Value) -> Value:
+    """A float that no compiler can tell is `x`. They fold `x - x` to 0 and `x <= x` to true, forgetting NaN."""
+    return bitcast(bitcast(x, x.type.unsigned) + hidden_zero(x.type.unsigned), x.type)
+
+
 def _call(type: Type, function: str, *arguments: Value) -> Value:
     return define(type, f"{current().include(function)}({', '.join(argument.code for argument in arguments)})")
 
@@ -233,12 +243,9 @@ def _shift(value: Value, symbol: str, count: Operand, pair_function: str) -> Val
 
 def _compare(symbol: str, a: Value, b: Value) -> Value:
     if a.type.kind == "f":
-        # Compilers fold x == x and x <= x to true, so one side gets a barrier that the other cannot have.
-        left = a.kept
         if symbol != "<" and a.literal is None and b.literal is None:
-            word = a.type.unsigned.name
-            left = f"bitcast<{a.type.name}>(bitcast<{word}>({left}) + {word}(zero))"
-        return define(BOOL, _keep(BOOL, f"({left}) {symbol} ({b.kept})"))
+            a = disguised(a)
+        return define(BOOL, _keep(BOOL, f"({a.kept}) {symbol} ({b.kept})"))
     if not current().is_pair(a.type):
         return define(BOOL, f"({a.code} {symbol} {b.code})")
     if symbol == "==":

@@ -147,7 +147,9 @@ def test_complex_casts(source):
 CHAINS = {
     "cancellation": lambda m, a, b: (a + b) - a,
     "no contraction": lambda m, a, b: a * b + a * a - b,
-    "no folding": lambda m, a, b: (a - a) + b * 0.0 + a / a,
+    "no folding": lambda m, a, b: (a - a) + (b + -b),
+    "no folding of equal results": lambda m, a, b: (a * a - a * a) + (abs(b) - abs(b)),
+    "no folding of products": lambda m, a, b: b * 0.0 + a / a,
     "no reciprocal": lambda m, a, b: a / 3 / b * 3,
     "sums then product": lambda m, a, b: (a + b - 1 + 1) * (a - b) * b,
     "self comparison": lambda m, a, b: m.where((a == a) & (b <= b) & ~(a < b), a, -b),

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuarray.compiler.control import function
 from gpuarray.compiler.math.registry import implements
-from gpuarray.compiler.scalar import Operand, Value, bitcast, convert, fma, has_fused_fma, select, smaller
+from gpuarray.compiler.scalar import Operand, Value, bitcast, convert, fma, has_fused_fma, hidden_zero, select, smaller
 from gpuarray.compiler.types import I32, U32, Type
 
 
@@ -47,7 +47,7 @@ def is_finite(x: Value) -> Value:
 
 def is_zero(x: Value) -> Value:
     # Against a literal 0, LLVM turns this back into a float comparison, which flushes.
-    return bits(x) * 2 == convert(Value(U32, "zero"), x.type.unsigned)
+    return bits(x) * 2 == hidden_zero(x.type.unsigned)
 
 
 @implements("signbit", "f")
@@ -63,8 +63,8 @@ def _resigned(x: Value, code: Value) -> Value:
 
 @implements("negative", "f", fits=True)
 def negate(x: Value) -> Value:
-    """Unlike `-x`, this keeps subnormals."""
-    return _resigned(x, bits(x) ^ x.type.format.sign_mask)
+    """Unlike `-x`, this keeps subnormals, and no compiler can fold `x + negate(x)`."""
+    return _resigned(x, bits(x) ^ (hidden_zero(x.type.unsigned) | x.type.format.sign_mask))
 
 
 @implements("abs", "f", fits=True)

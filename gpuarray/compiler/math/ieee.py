@@ -35,22 +35,21 @@ def flushes(type: Type) -> bool:
 def add(a: Value, b: Value) -> Value:
     if not flushes(a.type):
         return a + b
-    return _quick_sum(a, b, a + b) if is_quick() else _careful_add(a, b)
+    return _quick_add(a, b) if is_quick() else _careful_add(a, b)
 
 
 @implements("subtract", "f")
 def subtract(a: Value, b: Value) -> Value:
-    if not flushes(a.type):
-        return a - b
-    return _quick_sum(a, b, a - b) if is_quick() else _careful_add(a, negate(b))
+    return add(a, negate(b))
 
 
-def _quick_sum(a: Value, b: Value, result: Value) -> Value:
+def _quick_add(a: Value, b: Value) -> Value:
     """A sum of multiples of the smallest normal number is one too, so it cannot be subnormal."""
     format = a.type.format
     for operand in (a, b):
         if operand.grain < format.min_exponent:
             operand.require_floor(format.min_exponent + format.fraction_bits)
+    result = a + b
     result.floor = result.grain = min(a.grain, b.grain)
     return result
 
