@@ -1,0 +1,28 @@
+"""`python -m gpuarray`."""
+
+import argparse
+import sys
+
+from gpuarray.cli import check, demo, fuzz, info
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m gpuarray", description="NumPy's answers, on any GPU.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in (info, demo, check, fuzz):
+        command = commands.add_parser(
+            module.__name__.rpartition(".")[2], help=module.__doc__, description=module.__doc__
+        )
+        module.configure(command)
+        command.set_defaults(run=module.run)
+    args = parser.parse_args()
+    try:
+        status: int = args.run(args)
+    except (RuntimeError, MemoryError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

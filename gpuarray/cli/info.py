@@ -1,0 +1,40 @@
+"""List the adapters, with their limits, probed behaviour and what is emulated on each."""
+
+import argparse
+
+from gpuarray.runtime.adapters import adapters
+from gpuarray.runtime.device import default_device, open_device
+from gpuarray.runtime.traits import Traits
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """The command has no options."""
+
+
+def run(args: argparse.Namespace) -> int:
+    """Opens each adapter in turn."""
+    default = default_device()
+    for index in range(len(adapters())):
+        device = open_device(index)
+        print(f"{index}: {device}{' (default)' * (device is default)}")
+        for name, value in _facts(device._engine.traits):
+            print(f"   {name:20}{value}")
+    return 0
+
+
+def _facts(traits: Traits) -> list[tuple[str, str]]:
+    widths = (32, 64) if traits.float64 else (32,)
+
+    def by_width(native: frozenset[int], otherwise: str) -> str:
+        return ", ".join(f"float{bits} {'native' if bits in native else otherwise}" for bits in widths)
+
+    return [
+        ("float64", "native" if traits.float64 else "not available"),
+        ("int64", "native" if traits.int64 else "emulated"),
+        ("float16 conversion", "native" if traits.exact_float16 else "emulated"),
+        ("subnormals", by_width(traits.keeps_subnormals, "emulated")),
+        ("fused multiply-add", by_width(traits.fused_fma, "not used")),
+        ("largest array", f"{traits.max_buffer_bytes >> 20} MiB"),
+        ("largest binding", f"{traits.max_binding_bytes >> 20} MiB"),
+        ("arrays in a kernel", str(traits.max_bindings)),
+    ]

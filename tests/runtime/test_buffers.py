@@ -1,0 +1,76 @@
+"""The pool, batching and transfers."""
+
+import gc
+
+import numpy as np
+import pytest
+from support import assert_same, counting, random_bits
+
+import gpuarray as xp
+from gpuarray.runtime.pool import Pool
+
+
+@pytest.mark.parametrize("size", [1, 7, (1 << 20) + 1, (17 << 20) + 3])
+def test_transfers_of_any_size_and_offset(size):
+    host = random_bits(xp.uint8, size)
+    x = xp.asarray(host)
+    assert np.array_equal(np.asarray(x), host)
+    assert np.array_equal(np.asarray(x[1:]), host[1:])
+
+
+def test_an_upload_does_not_overtake_a_recorded_kernel():
+    results = []
+    for value in range(20):
+        results.append(xp.asarray(np.full(100, value)) + 1)  # each input's buffer is free for the next at once
+        xp.evaluate(results[-1])
+    assert [int(result[99]) for result in results] == list(range(1, 21))
+
+
+def test_a_loop_reuses_its_buffers():
+    x = xp.asarray(np.zeros(50_000, np.int32))
+    with counting() as change:
+        for _ in range(3000):
+            x = x + 1
+            xp.evaluate(x)
+    assert change.bytes_in_use + change.bytes_pooled <= 3 * 4 * x.size
+    assert_same(x, np.full(50_000, 3000, np.int32))
+
+
+def test_a_buffer_survives_the_collection_of_a_cycle():
+    cycle = [xp.asarray(np.zeros(7777, np.int32))]
+    cycle.append(cycle)
+    del cycle
+    gc.collect()
+    assert_same(xp.asarray(np.ones(7777, np.int32)) + 1, np.full(7777, 2, np.int32))
+
+
+def test_a_full_device_first_gives_up_its_pool():
+    held = []
+
+    def create(size):
+        if sum(held) + size > 3000:
+            raise MemoryError
+        held.append(size)
+
+    pool = Pool(create, lambda buffers: [held.remove(buffer.size) for buffer in buffers])
+    pool.allocate(1024)
+    kept = pool.allocate(2048)
+    assert (held, pool.bytes_in_use, pool.bytes_pooled) == ([kept.buffer.size], 2048, 0)
+    with pytest.raises(MemoryError, match="1024 more bytes; arrays hold 2048"):
+        pool.allocate(1024)
+
+
+def test_freeing_buffers_that_recorded_kernels_use():
+    result = xp.asarray(np.ones(3333, np.int32)) + 1
+    xp.evaluate(result)
+    with result.device._engine as engine:
+        engine.pool.collect()
+        engine.pool._shrink(0)
+    assert_same(result, np.full(3333, 2, np.int32))
+
+
+def test_elementwise_work_past_the_smallest_binding_limit():
+    host = np.arange(2**25 + 1001, dtype=np.int32)
+    x = xp.asarray(host)
+    assert np.array_equal(np.asarray(x[::-1] + x * 2), host[::-1] + host * 2)
+    assert int(x[-1] + 1) == host.size

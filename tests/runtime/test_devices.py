@@ -1,0 +1,63 @@
+"""Choosing and opening a device, and the commands. Each case needs a process of its own."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import gpuarray as xp
+
+
+def python(*arguments, **environment):
+    options = {"cwd": Path(xp.__file__).parent.parent, "env": os.environ | environment, "timeout": 300}
+    return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, check=False, **options)
+
+
+def run(code, **environment):
+    return python("-c", f"import gpuarray as xp\n{code}", **environment)
+
+
+def test_import_opens_no_device():
+    result = run("import sys, threading; xp.stats(); print(threading.active_count(), 'hypothesis' in sys.modules)")
+    assert result.stdout.split() == ["1", "False"]
+
+
+def test_a_device_is_chosen_by_index_or_name():
+    for wanted in ("0", str(xp.asarray(0).device)[1:5].upper()):
+        assert run("print(int(xp.asarray([1])[0] + 1))", GPUARRAY_DEVICE=wanted).stdout == "2\n"
+    assert "matches no adapter. There are: 0: " in run("xp.zeros(1)", GPUARRAY_DEVICE="no such card").stderr
+
+
+def test_without_an_adapter_the_error_says_what_to_install():
+    result = run("import wgpu; wgpu.gpu.enumerate_adapters_sync = list; xp.zeros(1)")
+    assert "RuntimeError" in result.stderr and "mesa-vulkan-drivers" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("xp.zeros(1, dtype=xp.float64)", "TypeError: float64 needs the shader-f64 feature"),
+        ("xp.evaluate(xp.ones(2**27))", "ValueError: an array of 536870912 bytes is past the limit of 268435456"),
+    ],
+)
+def test_the_portable_profile_refuses_what_the_weakest_gpu_lacks(code, message):
+    assert message in run(code, GPUARRAY_PORTABLE="1").stderr
+
+
+def test_use_after_fork_raises():
+    result = run("import os\nx = xp.asarray([1])\nif os.fork(): os.wait()\nelse: int(x[0])")
+    assert "RuntimeError" in result.stderr and "spawn" in result.stderr
+
+
+def test_demo():
+    result = python("-m", "gpuarray", "demo")
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert all(part in result.stdout for part in ("Adapter: ", "fn element", "SwiGLU", "the results agree"))
+
+
+def test_info():
+    result = python("-m", "gpuarray", "info")
+    assert result.returncode == 0, result.stderr
+    assert "(default)" in result.stdout and "subnormals" in result.stdout
