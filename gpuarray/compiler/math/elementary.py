@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from gpuarray.compiler.math.floats import bits, code_of, magnitude_bits, polynomial
-from gpuarray.compiler.scalar import Value, bitcast, convert, fma, select, smaller
+from gpuarray.compiler.math.floats import bits, code_of, is_zero, magnitude_bits, polynomial
+from gpuarray.compiler.scalar import Value, bitcast, convert, fma, larger, select, smaller
 from gpuarray.compiler.types import I32
 
 
@@ -57,3 +57,15 @@ def linear_limit(x: Value) -> float:
 def identity_near_zero(x: Value, result: Value) -> Value:
     """`result`, but `x` itself where that is NaN or so small that an odd function with slope 1 leaves it alone."""
     return select(within(x, linear_limit(x), float("inf")), result, x)
+
+
+def is_moderate(x: Value) -> Value:
+    """Whether x is zero, or of a size whose squares and ratios fit in two floats without underflow."""
+    reach = x.type.format.bias * 3 // 8
+    return within(x, 2.0**-reach, 2.0**reach) | is_zero(x)
+
+
+def ordered_magnitudes(a: Value, b: Value) -> tuple[Value, Value]:
+    """The smaller and the larger of |a| and |b|. NaN counts as the largest."""
+    first, second = magnitude_bits(a), magnitude_bits(b)
+    return bitcast(smaller(first, second), a.type), bitcast(larger(first, second), a.type)

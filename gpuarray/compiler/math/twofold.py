@@ -8,7 +8,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from gpuarray.compiler.math.floats import ordered_two_sum, residual, two_product, two_sum
-from gpuarray.compiler.scalar import Value, builtin, constant, fma, larger
+from gpuarray.compiler.scalar import Value, builtin, constant, fma, larger, select
 from gpuarray.compiler.types import Type
 
 
@@ -88,3 +88,7 @@ def root(x: Twofold | Value) -> Twofold:
     if isinstance(x, Twofold):
         rest = rest + x.low
     return Twofold(high, rest * (0.5 / larger(high, 2.0 ** (high.type.format.min_exponent // 2))))
+
+
+def choose(condition: Value, if_true: Twofold, if_false: Twofold) -> Twofold:
+    return Twofold(select(condition, if_true.high, if_false.high), select(condition, if_true.low, if_false.low))
