@@ -62,9 +62,9 @@ def _log_of_sum_with_root(x: Value, offset: float) -> Value:
     total = twofold.add(twofold.root(twofold.add(twofold.square(size), x.like(offset))), size)
     # Past the limit the sum is 2 |x|. It is scaled down here, and up again inside the logarithm.
     moderate = below(x, limit)
-    high = select(moderate, total.high, magnitude(x) * 0.125)
+    total = twofold.choose(moderate, total, Twofold(magnitude(x) * 0.125, x.like(0.0)))
     doublings = select(moderate, constant(0, I32), 4)
-    return select(is_finite(x), log_of_twofold(Twofold(high, total.low), doublings), magnitude(x))
+    return select(is_finite(x), log_of_twofold(total, doublings), magnitude(x))
 
 
 @implements("asinh", "f", weight=16)

@@ -70,15 +70,17 @@ def acos(x: Value) -> Value:
 def _turned_arctangent(quarters: Value, backward: Value, ratio: Twofold) -> Value:
     """quarters * pi/2 plus or minus atan(ratio), for a ratio in [0, 1]."""
     square = ratio.high * ratio.high
+    # The polynomial is least accurate at 1, and atan(1) is a common way to write pi/4.
+    curve = select(below(ratio.high, 1.0), odd_tail(ratio.high, square, ATAN), float(PI / 4 - 1))
     # The slope is 1 / (1 + square), which its chord gives closely enough for the low part.
-    tail = fma(ratio.low, fma(square, -0.5, 1.0), odd_tail(ratio.high, square, ATAN))
+    tail = fma(ratio.low, fma(square, -0.5, 1.0), curve)
     return _turned(quarters, select(backward, square.like(-1.0), 1.0), ratio.high, tail)
 
 
 @implements("atan", "f", weight=10)
 @function
 def atan(x: Value) -> Value:
-    size, steep = capped_magnitude(x, 2.0**60), ~below(x, 1.0)
+    size, steep = capped_magnitude(x, 2.0**60), magnitude_bits(x) > code_of(1.0, x.type)
     ratio = twofold.choose(steep, twofold.divide(x.like(1.0), size), Twofold(size, x.like(0.0)))
     angle = _turned_arctangent(select(steep, x.like(1.0), 0.0), steep, ratio)
     return identity_near_zero(x, with_sign_of(angle, x))

@@ -135,7 +135,7 @@ def logaddexp(a: Value, b: Value) -> Value:
     """top + log1p(exp(bottom - top)), where top is the larger operand.
 
     The two terms cancel where exp(a) + exp(b) is near 1. They are then found to twice the working precision, which
-    keeps the bound of 4 ULP until the result is below eps * |top|. From there on, the error is under 4 eps**2 * |top|.
+    keeps the bound of 4 ULP until the result is below 2 eps |top|. From there on, the error is under 8 eps**2 |top|.
     """
     format = a.type.format
     ordered = ieee.less(a, b)
@@ -156,7 +156,8 @@ def logaddexp(a: Value, b: Value) -> Value:
     top_is_tiny = below(top, 2.0 ** (format.min_exponent + 3 * format.fraction_bits))
     term_shows = top_is_tiny & ~near & below(gap, 1.25 * normal_reach(a.type))
     result = rare(term_shows, result, with_tiny_term)
-    # The result is under an eighth of top, which only cancellation brings about.
+    # Only cancellation takes the result under an eighth of top, or from a subnormal top to a zero of either sign.
     cancels = magnitude_bits(result) + (3 << format.fraction_bits) < magnitude_bits(top)
+    cancels |= is_zero(result) & ~is_zero(top)
     result = rare(cancels, result, lambda: _cancelling_logaddexp(bottom, top))
     return select(is_nan(a) | is_nan(b), math.nan, result)
