@@ -10,12 +10,13 @@ import multiprocessing
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import ml_dtypes
 import numpy as np
 import references
-from samples import Array, DType, complex_operands, real_operands
+from samples import BINARY, Array, DType, complex_operands, real_operands
 
 import gpuarray as xp
 
@@ -57,6 +58,16 @@ def worst_of(name: str, normal_only: bool, got: Array, *operands: Array) -> Wors
     return Worst(float(errors.max(where=~wrong, initial=0)), int(wrong.sum()), ", ".join(str(x[at]) for x in operands))
 
 
+def draw(name: str, dtype: DType, count: int) -> list[Array]:
+    return (complex_operands if dtype.kind == "c" else real_operands)(name, dtype, count)
+
+
+@functools.cache
+def draw_unary(dtype: DType, count: int) -> list[Array]:
+    """All unary functions get the same operands."""
+    return draw("sqrt", dtype, count)
+
+
 def measure(name: str, operands: Sequence[Array], fast_math: bool, pool: Executor) -> Callable[[], Worst]:
     """Runs the function now. The pool judges its results, and the callable waits for the verdict."""
     function = getattr(xp.special if name in xp.special.__all__ else xp, name)
@@ -82,13 +93,15 @@ def print_table(
     if not (names and dtypes):
         return []
     print(f"\n{caption}:\n\n| Function | " + " | ".join(map(str, dtypes)) + " |\n|---|" + "---:|" * len(dtypes))
+
+    def start(name: str) -> list[Callable[[], Worst]]:
+        draws = [(dtype, 1 << min(sizes[dtype], options.samples)) for dtype in dtypes]
+        operands = [draw(name, *sizing) if name in BINARY else draw_unary(*sizing) for sizing in draws]
+        return [measure(name, hosts, options.fast_math, pool) for hosts in operands]
+
     failures = []
-    for name in names:
-        pending = []
-        for dtype in dtypes:
-            draw = complex_operands if dtype.kind == "c" else real_operands
-            operands = draw(name, dtype, 1 << min(sizes[dtype], options.samples))
-            pending.append(measure(name, operands, options.fast_math, pool))
+    # The device runs one row ahead of the pool.
+    for name, (pending, _) in zip(names, pairwise(chain(map(start, names), [[]])), strict=True):
         row = [wait() for wait in pending]
         print(f"| `{name}` | " + " | ".join(map(str, row)) + " |", flush=True)
         for dtype, worst in zip(dtypes, row, strict=True):

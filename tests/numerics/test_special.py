@@ -116,3 +116,9 @@ def test_integers_become_float32_and_complex_numbers_are_refused():
     assert_same(xp.special.gammaln(xp.asarray([1, 2])), np.zeros(2, np.float32))
     with pytest.raises(TypeError, match="erf does not take complex64"):
         xp.special.erf(xp.asarray([1j]))
+
+
+def test_the_measure_of_error_notices_each_kind_of_fault():
+    got = np.array([1 + 2**-22, 2**-148, -0.0, np.inf, np.finfo(np.float32).max, np.nan, 1, np.inf], np.float32)
+    want = np.array([1, 2**-150, 0, 1e38, 1e39, 1, np.nan, 1e39])
+    np.testing.assert_array_equal(references.ulp_errors(got, want), [2, 1.5, *[np.inf] * 5, 0])
