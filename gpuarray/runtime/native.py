@@ -3,6 +3,7 @@
 Calls through `libf` turn errors into exceptions; those through `lib` defer theirs to the checked call that follows.
 """
 
+import itertools
 import time
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -26,20 +27,29 @@ class Copy(NamedTuple):
     nbytes: int
 
 
-_map_statuses: dict[int, int] = {}
+_SUCCESS = 1
+#: The statuses that callbacks have reported, by ticket.
+_statuses: dict[int, int] = {}
+_tickets = itertools.count(1)
 _interruptions: list[BaseException] = []
 
 
-def _on_mapped(status: int, message: Any, buffer: Any, unused: Any) -> None:
-    _map_statuses[int(ffi.cast("size_t", buffer))] = status
+def _report(status: int, message: Any, ticket: Any, unused: Any) -> None:
+    _statuses[int(ffi.cast("size_t", ticket))] = status
 
 
-# cffi would print and drop a Ctrl-C that lands inside the callback.
-_map_callback = ffi.callback(
-    "void(WGPUMapAsyncStatus, WGPUStringView, void *, void *)",
-    _on_mapped,
-    onerror=lambda kind, error, traceback: _interruptions.append(error),
-)
+# cffi would print and drop a Ctrl-C that lands inside a callback.
+_CALLBACKS = {
+    kind: ffi.callback(f"WGPU{kind}Callback", _report, onerror=lambda _, error, __: _interruptions.append(error))
+    for kind in ("BufferMap", "QueueWorkDone")
+}
+
+
+def _callback(kind: str) -> tuple[int, Any]:
+    ticket, info = next(_tickets), ffi.new(f"WGPU{kind}CallbackInfo *")
+    info.mode, info.callback = lib.WGPUCallbackMode_AllowProcessEvents, _CALLBACKS[kind]
+    info.userdata1 = ffi.cast("void *", ticket)
+    return ticket, info
 
 
 class Queue:
@@ -93,35 +103,34 @@ class Queue:
         libf.wgpuDevicePoll(self._device, True, ffi.new("WGPUSubmissionIndex *", submission))
 
     def wait_until_idle(self) -> None:
-        started = time.perf_counter()
-        while not lib.wgpuDevicePoll(self._device, False, ffi.NULL):
-            _pause(started)
+        ticket, info = _callback("QueueWorkDone")
+        libf.wgpuQueueOnSubmittedWorkDone(self._queue, info[0])
+        self._await(ticket)
 
-    def request_map(self, buffer: Any, nbytes: int, writable: bool) -> None:
-        """`buffer` must be unmapped, and every command that uses it submitted."""
-        _map_statuses.pop(int(ffi.cast("size_t", buffer._internal)), None)
-        info = ffi.new("WGPUBufferMapCallbackInfo *")
-        info.mode, info.callback, info.userdata1 = (
-            lib.WGPUCallbackMode_AllowProcessEvents,
-            _map_callback,
-            buffer._internal,
-        )
+    def request_map(self, buffer: Any, nbytes: int, writable: bool) -> int:
+        """`buffer` must be unmapped, and every command that uses it submitted. Returns a ticket for `mapped`."""
+        ticket, info = _callback("BufferMap")
         mode = lib.WGPUMapMode_Write if writable else lib.WGPUMapMode_Read
         libf.wgpuBufferMapAsync(buffer._internal, mode, 0, nbytes, info[0])
+        return ticket
 
-    def mapped(self, buffer: Any, nbytes: int) -> Any:
-        """Waits for `request_map`, and gives the memory, which is valid until `unmap`."""
-        key, started = int(ffi.cast("size_t", buffer._internal)), time.perf_counter()
-        while True:
+    def mapped(self, ticket: int, buffer: Any, nbytes: int) -> Any:
+        """Waits for the memory, which is valid until `unmap`."""
+        self._await(ticket)
+        return ffi.buffer(lib.wgpuBufferGetMappedRange(buffer._internal, 0, nbytes), nbytes)
+
+    def _await(self, ticket: int) -> None:
+        """Polls, since a blocking call defers Ctrl-C. Short waits spin; long ones oversleep by about 1%."""
+        started = time.perf_counter()
+        while ticket not in _statuses:
+            waited = time.perf_counter() - started
+            if waited > 0.003:
+                time.sleep(min(waited / 100, 0.005))
             lib.wgpuDevicePoll(self._device, False, ffi.NULL)
             if _interruptions:
                 raise _interruptions.pop()
-            if key in _map_statuses:
-                break
-            _pause(started)
-        if _map_statuses.pop(key) != lib.WGPUMapAsyncStatus_Success:
-            raise RuntimeError("a transfer failed: the device is probably lost, and the process must be restarted")
-        return ffi.buffer(lib.wgpuBufferGetMappedRange(buffer._internal, 0, nbytes), nbytes)
+        if _statuses.pop(ticket) != _SUCCESS:
+            raise RuntimeError("the device did not finish its work: it is probably lost, and the process must restart")
 
     def unmap(self, buffer: Any) -> None:
         libf.wgpuBufferUnmap(buffer._internal)
@@ -131,10 +140,3 @@ def _end(compute: Any) -> None:
     if compute:
         lib.wgpuComputePassEncoderEnd(compute)
         lib.wgpuComputePassEncoderRelease(compute)
-
-
-def _pause(started: float) -> None:
-    """Waiting polls, since a blocking call defers Ctrl-C. Short waits spin; long ones oversleep by about 1%."""
-    waited = time.perf_counter() - started
-    if waited > 0.003:
-        time.sleep(min(waited / 100, 0.005))

@@ -41,8 +41,8 @@ class Transfers:
         for turn, start in enumerate(range(0, data.size, _CHUNK_BYTES)):
             chunk, staging = data[start : start + _CHUNK_BYTES], pair[turn % 2]
             nbytes = _whole_words(chunk.size)
-            self._queue.request_map(staging, nbytes, writable=True)
-            np.frombuffer(self._queue.mapped(staging, nbytes), np.uint8, chunk.size)[:] = chunk
+            ticket = self._queue.request_map(staging, nbytes, writable=True)
+            np.frombuffer(self._queue.mapped(ticket, staging, nbytes), np.uint8, chunk.size)[:] = chunk
             self._queue.unmap(staging)
             self._batch.record(Copy(staging, 0, target.handle, start, nbytes), [target])
             self._batch.submit()
@@ -55,17 +55,17 @@ class Transfers:
         skipped, step = offset % 4, _CHUNK_BYTES - 4
         chunks = [data[start : start + step] for start in range(0, data.size, step)]
 
-        def request(turn: int) -> None:
+        def request(turn: int) -> int:
             nbytes, staging = _whole_words(skipped + chunks[turn].size), pair[turn % 2]
             self._batch.record(Copy(source.handle, offset - skipped + turn * step, staging, 0, nbytes), [])
             self._batch.submit()
-            self._queue.request_map(staging, nbytes, writable=False)
+            return self._queue.request_map(staging, nbytes, writable=False)
 
-        request(0)
+        tickets = [request(0)]
         for turn, chunk in enumerate(chunks):
             if turn + 1 < len(chunks):
-                request(turn + 1)
-            memory = self._queue.mapped(pair[turn % 2], _whole_words(skipped + chunk.size))
+                tickets.append(request(turn + 1))
+            memory = self._queue.mapped(tickets[turn], pair[turn % 2], _whole_words(skipped + chunk.size))
             chunk[:] = np.frombuffer(memory, np.uint8, chunk.size, skipped)
             self._queue.unmap(pair[turn % 2])
         self._staging[usage] = pair

@@ -7,6 +7,7 @@ import pytest
 from support import assert_same, counting, random_bits
 
 import gpuarray as xp
+from gpuarray.runtime import native
 from gpuarray.runtime.pool import Pool
 
 
@@ -74,3 +75,14 @@ def test_elementwise_work_past_the_smallest_binding_limit():
     x = xp.asarray(host)
     assert np.array_equal(np.asarray(x[::-1] + x * 2), host[::-1] + host * 2)
     assert int(x[-1] + 1) == host.size
+
+
+def test_synchronize_leaves_nothing_to_wait_for():
+    x = xp.asarray(np.ones(1 << 22, np.float32))
+    with x.device._engine as engine:
+        xp.evaluate(xp.sqrt(x) / 3)
+        engine.batch.submit()
+        ticket, info = native._callback("QueueWorkDone")
+        native.lib.wgpuQueueOnSubmittedWorkDone(engine.batch._queue._queue, info[0])
+        xp.synchronize()
+        assert native._statuses.pop(ticket) == native._SUCCESS

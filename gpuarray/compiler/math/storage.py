@@ -86,7 +86,8 @@ def fit(value: Value, dtype: DType) -> Value:
 
 def _narrow(x: Value, dtype: DType) -> Value:
     if dtype == dtypes.float16 and x.type == F32 and current().traits.exact_float16:
-        return define(U32, f"pack2x16float(vec2f({x.kept}, 0f)) | zero")
+        # NVIDIA's conversions drop the sign of NaN, in both directions.
+        return define(U32, f"pack2x16float(vec2f({x.kept}, 0f)) | zero") | ((bits(x) >> 16) & 0x8000)
     return round_to_format(x, FORMATS[dtype])
 
 
@@ -95,7 +96,9 @@ def _widen(code: Value, dtype: DType) -> Value:
     if dtype == dtypes.bfloat16:
         return bitcast(code << 16, F32)
     if dtype == dtypes.float16 and current().traits.exact_float16:
-        result = define(F32, f"unpack2x16float({code.code}).x")
+        result = bitcast(
+            bits(define(F32, f"unpack2x16float({code.code}).x")) | ((code << 16) & F32.format.sign_mask), F32
+        )
     else:
         result = _widen_format(code, format)
     result.floor = result.grain = format.min_exponent - format.fraction_bits
