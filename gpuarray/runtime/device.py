@@ -67,6 +67,14 @@ class Engine:
         self.batch.record(Copy(source.handle, 0, copy.buffer.handle, 0, source.size), [source, copy.buffer])
         return copy
 
+    def shader_errors(self, source: str) -> str:
+        """The compiler's report on some WGSL; empty if it is valid."""
+        try:
+            self._device.create_shader_module(code=source)
+        except wgpu.GPUError as error:
+            return str(error)
+        return ""
+
     def _create_buffer(self, size: int) -> Any:
         try:
             return self._device.create_buffer(size=size, usage="STORAGE|COPY_SRC|COPY_DST")

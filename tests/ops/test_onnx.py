@@ -26,7 +26,7 @@ def as_numpy(tensor):
 
 def generate_cases():
     # Importing a module generates its cases; collect_testcases() would generate those of all of ONNX.
-    for op in OPERATORS:
+    for op in filter(onnx.defs.has, OPERATORS):  # older releases lack the newest operators
         importlib.import_module(f"{node_cases.__name__}.{op.lower()}")
     cases = [case for case in node_cases._NodeTestCases if "_expanded" not in case.name]
     return [case for case in cases if case.model.graph.node[0].op_type in OPERATORS]
@@ -36,7 +36,7 @@ CASES = generate_cases()
 
 
 def test_every_operator_has_node_cases():
-    assert {case.model.graph.node[0].op_type for case in CASES} == set(OPERATORS)
+    assert {case.model.graph.node[0].op_type for case in CASES} == set(filter(onnx.defs.has, OPERATORS))
 
 
 @pytest.mark.parametrize(

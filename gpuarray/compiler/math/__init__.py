@@ -2,7 +2,30 @@
 
 from collections.abc import Sequence
 
-from gpuarray.compiler.math import casts, fast, integers, piecewise, storage, tables  # noqa: F401
+from gpuarray.compiler.control import leaves
+from gpuarray.compiler.math import (  # noqa: F401
+    casts,
+    complex_arithmetic,
+    complex_exponential,
+    complex_inverse,
+    complex_logarithm,
+    error_function,
+    exponential,
+    fast,
+    gamma,
+    hyperbolic,
+    integers,
+    inverse_trigonometric,
+    logarithm,
+    piecewise,
+    power,
+    progression,
+    special,
+    storage,
+    tables,
+    trigonometric,
+)
+from gpuarray.compiler.math.custom import Custom
 from gpuarray.compiler.math.registry import FAST_IMPLEMENTATIONS, IMPLEMENTATIONS, Complex, Element
 from gpuarray.compiler.scalar import Value, select
 from gpuarray.compiler.types import BOOL
@@ -17,6 +40,8 @@ def apply(
         return casts.cast(operands[0], source, target)
     if primitive == "where":
         return choose(*operands)
+    if isinstance(primitive, Custom):
+        return storage.fit(primitive.call(leaves(operands), storage.register_type(target)), target)
     code, fits, takes_dtype = IMPLEMENTATIONS[primitive, KIND[source]]
     if fast_math and KIND[source] == "f" and source.itemsize <= 4 and primitive in FAST_IMPLEMENTATIONS:
         code, takes_dtype = FAST_IMPLEMENTATIONS[primitive], False
