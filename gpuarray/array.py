@@ -20,7 +20,6 @@ from gpuarray.graph.node import Node, scatter, view
 from gpuarray.runtime.device import Device
 
 Scalar: TypeAlias = bool | int | float | complex | np.generic
-Operand: TypeAlias = "GPUArray | Scalar | NDArray[Any]"
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
@@ -28,11 +27,11 @@ API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 _LARGE = 1 << 14
 _FEW = 8
 
-_Method: TypeAlias = Callable[["GPUArray", Operand], "GPUArray"]
+_Method: TypeAlias = Callable[["GPUArray", "Operand"], "GPUArray"]
 
 
 def _is_operand(value: object) -> bool:
-    return isinstance(value, GPUArray | int | float | complex | np.generic | np.ndarray | list | tuple)
+    return isinstance(value, (GPUArray, int, float, complex, np.generic, np.ndarray, list, tuple))
 
 
 def _forward(name: str) -> _Method:
@@ -244,6 +243,24 @@ class GPUArray:
     def __deepcopy__(self, memo: object) -> GPUArray:
         return self._snapshot()
 
+    def __reduce__(self) -> tuple[Callable[..., GPUArray], tuple[Any, ...]]:
+        return gpuarray._interchange.pickled(self)
+
+    def __dlpack__(
+        self,
+        /,
+        *,
+        stream: None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        """A capsule of a copy on the host: WebGPU's buffers have no address to share."""
+        return gpuarray._interchange.export(self, stream, max_version, dl_device, copy)
+
+    def __dlpack_device__(self, /) -> tuple[int, int]:
+        return gpuarray._interchange.DeviceType.WEBGPU, self._device._index
+
     def __abs__(self) -> GPUArray:
         return gpuarray.abs(self)
 
@@ -263,6 +280,7 @@ class GPUArray:
     __floordiv__, __rfloordiv__, __ifloordiv__ = _operators("floor_divide")
     __mod__, __rmod__, __imod__ = _operators("remainder")
     __pow__, __rpow__, __ipow__ = _operators("pow")
+    __matmul__, __rmatmul__, __imatmul__ = _operators("matmul")
     __and__, __rand__, __iand__ = _operators("bitwise_and")
     __or__, __ror__, __ior__ = _operators("bitwise_or")
     __xor__, __rxor__, __ixor__ = _operators("bitwise_xor")
@@ -275,3 +293,6 @@ class GPUArray:
     __eq__ = _forward("equal")  # type: ignore[assignment]
     __ne__ = _forward("not_equal")  # type: ignore[assignment]
     __hash__ = None  # type: ignore[assignment]
+
+
+Operand: TypeAlias = GPUArray | Scalar | NDArray[Any]

@@ -74,10 +74,12 @@ def evaluate(device: Device, roots: list[Node], keep_held: bool = False) -> None
 def _check_limits(device: Device, steps: list[Step]) -> None:
     limit = device._engine.traits.max_binding_bytes
     for step in steps:
+        largest = max([node.nbytes for node in step.inputs + step.outputs])
+        if largest <= limit:
+            continue
         for node in step.outputs:
             check_fits(device, node.dtype, node.size, stored=True)
-        largest = max([node.nbytes for node in step.inputs + step.outputs])
-        if largest > limit and step.launches[0].windows is None:
+        if step.launches[0].windows is None:
             raise ValueError(
                 f"on {device}, only elementwise work takes arrays of more than {limit} bytes, "
                 f"and one here has {largest}: work on slices of it"

@@ -1,6 +1,5 @@
 """Questions about dtypes."""
 
-import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -84,13 +83,10 @@ def isdtype(dtype: DType, kind: DType | str | tuple[DType | str, ...]) -> bool:
 
 def result_type(*arrays_and_dtypes: GPUArray | DType | Scalar) -> DType:
     """The dtype that an operation on these arrays, dtypes and scalars would have."""
-    kinds = [scalar_kind(item) for item in arrays_and_dtypes]
-    strong = [_dtype_of(item) for item, kind in zip(arrays_and_dtypes, kinds, strict=True) if kind is None]
-    if not strong:
+    operands = [scalar_kind(item) or _dtype_of(item) for item in arrays_and_dtypes]
+    if all(isinstance(operand, str) for operand in operands):
         raise ValueError("result_type needs at least one array or dtype")
-    # Highest kinds first: a float makes it irrelevant that two integer dtypes have no common one.
-    strong.sort(key=lambda dtype: -dtypes.RANK[KIND[dtype]])
-    return functools.reduce(dtypes.promote_weak, filter(None, kinds), functools.reduce(dtypes.promote, strong))
+    return dtypes.promote_all(*operands)
 
 
 def can_cast(from_: DType | GPUArray, to: DType, /) -> bool:

@@ -1,5 +1,6 @@
 """Applies an elementwise primitive to arrays and scalars: promotion, broadcasting and the check of dtypes."""
 
+import functools
 import math
 import threading
 from collections.abc import Iterator, Sequence
@@ -15,7 +16,7 @@ from gpuarray.compiler.math.registry import IMPLEMENTATIONS
 from gpuarray.graph import dtypes
 from gpuarray.graph.dtypes import KIND, DType
 from gpuarray.graph.layout import Shape
-from gpuarray.graph.node import Node, constant
+from gpuarray.graph.node import CONSTANT, Node, stored_words
 from gpuarray.runtime.device import Device
 
 
@@ -36,6 +37,13 @@ def fast_math() -> Iterator[None]:
         _mode.fast = previous
 
 
+def _words(value: Any, dtype: DType) -> tuple[int, ...]:
+    return stored_words(host.scalar(value, dtype))
+
+
+_cached_words = functools.lru_cache(maxsize=1024, typed=True)(_words)
+
+
 class Operands:
     """The arguments of an elementwise function, with their common dtype, shape and device."""
 
@@ -43,40 +51,39 @@ class Operands:
 
     def __init__(self, name: str, values: Sequence[Operand], *, also: GPUArray | None = None) -> None:
         """`also` takes part in broadcasting, but not in promotion."""
-        arrays = [value for value in values if isinstance(value, GPUArray)]
-        located = arrays if also is None else [also, *arrays]
-        if not located:
+        for first in (also, *values):
+            if isinstance(first, GPUArray):
+                break
+        else:
             found = " and ".join(type(value).__name__ for value in values)
             raise TypeError(f"{name} needs a GPUArray, and got {found}: convert with asarray")
-        self.device: Device = common_device(name, located)
-        self.values: list[Any] = list(values)
-        kinds = []
-        if len(arrays) < len(values):
-            for position, value in enumerate(values):
-                if kind := host.scalar_kind(value):
-                    kinds.append(kind)
-                elif not isinstance(value, GPUArray):
-                    self.values[position] = array = asarray(value, device=self.device)
-                    arrays.append(array)
-        dtype = arrays[0].dtype if arrays else dtypes.bool
-        for array in arrays[1:]:
-            dtype = dtypes.promote(dtype, array.dtype)
-        for kind in kinds:
-            dtype = dtypes.promote_weak(dtype, kind)
-        self.dtype: DType = dtype
-        self.shape: Shape = broadcast(name, *[array._shape for array in (arrays if also is None else [also, *arrays])])
-        self.size = math.prod(self.shape)
-        execution.check_fits(self.device, dtype, self.size)
+        device, shape = first._device, first._shape
+        self.values: list[Any] = []
+        types: list[Any] = []
+        for value in values:
+            if not isinstance(value, GPUArray) and not (kind := host.scalar_kind(value)):
+                value = asarray(value, device=device)
+            self.values.append(value)
+            types.append(value.dtype if isinstance(value, GPUArray) else kind)
+            if isinstance(value, GPUArray) and (value._shape != shape or value._device is not device):
+                common_device(name, [first, value])
+                shape = broadcast(name, shape, value._shape)
+        self.device: Device = device
+        self.shape: Shape = shape
+        self.size = math.prod(shape)
+        self.dtype: DType = dtypes.promote_all(*types)
+        execution.check_fits(device, self.dtype, self.size)
 
     def nodes(self, dtype: DType) -> tuple[Node, ...]:
-        return tuple(
-            [
-                cast(value._read(self.shape), dtype)
-                if isinstance(value, GPUArray)
-                else constant(host.scalar(value, dtype), self.size)
-                for value in self.values
-            ]
-        )
+        nodes = []
+        for value in self.values:
+            if isinstance(value, GPUArray):
+                nodes.append(cast(value._read(self.shape), dtype))
+            else:
+                # Zeros are equal whatever their signs, so they, and complex numbers, make bad keys.
+                convert = _cached_words if value and type(value) in (int, float) else _words
+                nodes.append(Node(CONSTANT, dtype, self.size, (), convert(value, dtype)))
+        return tuple(nodes)
 
     def result(self, op: str, dtype: DType, inputs: tuple[Node, ...]) -> GPUArray:
         return GPUArray._of(Node(op, dtype, self.size, inputs, None, _mode.fast), self.shape, self.device)

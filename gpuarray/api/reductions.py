@@ -12,7 +12,7 @@ from gpuarray.array import GPUArray
 from gpuarray.compiler.reduction import Reduction
 from gpuarray.graph import dtypes
 from gpuarray.graph.dtypes import KIND, DType
-from gpuarray.graph.node import REDUCE, Node, constant
+from gpuarray.graph.node import REDUCE, Node, stored_words
 
 _WIDENED: dict[str, DType] = {"b": dtypes.uint32, "u": dtypes.uint32, "i": dtypes.int32, "f": dtypes.float32}
 
@@ -41,7 +41,7 @@ def reduce(name: str, primitive: str, x: GPUArray, axis: Any, keepdims: bool) ->
         raise ValueError(f"{name} has no value over an empty axis, and the array has shape {x.shape}")
     if not x.size:
         return full(shape, identity, dtype=dtype, device=x.device)
-    words = constant(np.array(identity, dtype), 1).detail
+    words = stored_words(np.array(identity, dtype))
     node, inner = astype(x, dtype, copy=False)._read(), 1
     # Each run of neighbouring reduced axes is one reduction, innermost first, so that reads stay in memory order.
     lengths = [(a in axes, length) for a, length in enumerate(x.shape) if length > 1]

@@ -57,24 +57,20 @@ Binding: TypeAlias = tuple[int, Node, bool | None]
 
 def unevaluated(roots: Iterable[Node]) -> list[Node]:
     """The nodes that `roots` wait for, each behind its inputs."""
-    order: list[Node] = []
-    seen: set[Node] = set()
-    stack = [(root, False) for root in roots][::-1]
+    order: dict[Node, None] = {}
+    stack = [root for root in roots if root.op != STORED][::-1]
     while stack:
-        node, expanded = stack.pop()
-        if expanded:
-            order.append(node)
-        elif node not in seen and node.op != STORED:
-            seen.add(node)
-            stack.append((node, True))
-            stack += [(source, False) for source in reversed(node.inputs)]
-    return order
+        for source in stack[-1].inputs:
+            if source not in order and source.op != STORED:
+                stack.append(source)
+                break
+        else:
+            order[stack.pop()] = None
+    return list(order)
 
 
-def fuse(roots: list[Node], traits: Traits, keep_held: bool = False) -> list[Group]:
-    """The kernels that store `roots`, in running order. `keep_held` also stores every array that the user holds."""
-    order = unevaluated(roots)
-    wanted = {*roots, *_must_store(order, keep_held)}
+def fuse(order: list[Node], wanted: set[Node], traits: Traits) -> list[Group]:
+    """The kernels, in running order, that store at least the `wanted` nodes of an `unevaluated` graph."""
     # While a kernel grows, what it has yet to absorb counts as bindings. That overstates, so first try without.
     groups = _Fuser(order, wanted, math.inf).run()
     if any(len(group.bindings) > traits.max_bindings for group in groups):
@@ -82,7 +78,8 @@ def fuse(roots: list[Node], traits: Traits, keep_held: bool = False) -> list[Gro
     return groups
 
 
-def _must_store(order: list[Node], keep_held: bool) -> Iterable[Node]:
+def must_store(order: list[Node], keep_held: bool) -> Iterable[Node]:
+    """The nodes that cannot be fused away, and those that should not. `keep_held` adds all that the user holds."""
     repeated: set[Node] = set()
     for node in order:
         if node.op in _CORES:

@@ -8,6 +8,18 @@ from gpuarray.graph.layout import Path
 from gpuarray.graph.node import CONSTANT, INDEX, REDUCE, TABLE, VIEW, Node
 
 
+class ConstantWord(int):
+    """A parameter that remembers which constant it came from, so that a plan can be reused with other scalars."""
+
+    node: Node
+    index: int
+
+    def __new__(cls, node: Node, index: int) -> "ConstantWord":
+        self = super().__new__(cls, node.detail[index])
+        self.node, self.index = node, index
+        return self
+
+
 class Input(NamedTuple):
     """A stored node that a kernel binds, and the paths it is read through: none if it is read densely."""
 
@@ -57,7 +69,7 @@ def lower(group: Group, results: list[Node]) -> tuple[Expression, Arguments]:
         elif node.op == INDEX:
             instruction = Instruction(INDEX, node.dtype, (), False, _number(path, paths))
         elif node.op == CONSTANT:
-            words += node.detail
+            words += [ConstantWord(node, index) for index in range(len(node.detail))]
             instruction = Instruction(CONSTANT, node.dtype)
         else:
             sources = reads(node, path)

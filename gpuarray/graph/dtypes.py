@@ -65,7 +65,6 @@ def real_part(dtype: DType) -> DType:
     return float32 if dtype == complex64 else float64
 
 
-@functools.cache
 def promote(first: DType, second: DType) -> DType:
     """The dtype of an operation between arrays. It is float64 or complex128 only if one of them is."""
     if first == second:
@@ -83,8 +82,13 @@ def promote(first: DType, second: DType) -> DType:
     return as_dtype(result)
 
 
-def promote_weak(dtype: DType, scalar_kind: str) -> DType:
-    """The dtype of an operation between an array and a scalar, which can raise only the kind."""
-    if RANK[scalar_kind] <= RANK[KIND[dtype]]:
-        return dtype
-    return promote(dtype, DEFAULT[scalar_kind])
+@functools.lru_cache(maxsize=4096)
+def promote_all(*operands: DType | str) -> DType:
+    """The dtype of an operation between arrays, given by dtype, and scalars, given by kind, which are weak."""
+    # Highest kinds first: a float makes it irrelevant that two integer dtypes have no common one.
+    strong = sorted((one for one in operands if not isinstance(one, str)), key=lambda dtype: -RANK[KIND[dtype]])
+    dtype: DType = functools.reduce(promote, strong, bool)
+    for kind in operands:
+        if isinstance(kind, str) and RANK[kind] > RANK[KIND[dtype]]:
+            dtype = promote(dtype, DEFAULT[kind])
+    return dtype

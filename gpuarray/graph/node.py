@@ -81,9 +81,13 @@ class Node:
         return self
 
 
+def stored_words(value: np.generic | np.ndarray[Any, Any]) -> tuple[int, ...]:
+    return tuple(memoryview(value.tobytes().ljust(4, b"\0")).cast("I"))
+
+
 def constant(value: np.generic | np.ndarray[Any, Any], size: int) -> Node:
     """`size` copies of a scalar, which reaches kernels as a parameter."""
-    return Node(CONSTANT, value.dtype, size, (), tuple(memoryview(value.tobytes().ljust(4, b"\0")).cast("I")))
+    return Node(CONSTANT, value.dtype, size, (), stored_words(value))
 
 
 def indices(size: int) -> Node:

@@ -75,6 +75,12 @@ def test_scalar_powers_that_are_exact_operations():
             assert_same(xp.asarray(host) ** exponent, host**exponent)
 
 
+def test_a_repeated_graph_takes_new_scalars_and_buffers():
+    for scalar in (0.0, -0.0, 1, 1.5, True, 2**24 + 1):
+        for host in (np.float32([1, -2]), np.float32([3, 4])):
+            assert_same(xp.asarray(host) * scalar / 2, host * scalar / 2)
+
+
 def test_clip():
     x = xp.asarray([np.nan, -2, 0.5, 9])
     assert_same(xp.clip(x, 0, xp.asarray([1.0, 1, np.nan, 1])), np.float32([np.nan, 0, np.nan, 1]))
