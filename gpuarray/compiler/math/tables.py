@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
+from gpuarray.compiler.control import Variable, loop_while
 from gpuarray.compiler.math.floats import bits, is_nan, is_zero, sign_bit
-from gpuarray.compiler.math.registry import Element, implements
+from gpuarray.compiler.math.registry import Complex, Element, implements
 from gpuarray.compiler.scalar import Value, bitcast, convert, select
 from gpuarray.compiler.types import BOOL, U32
 
@@ -27,3 +28,41 @@ def sort_key(x: Value) -> Value:
         return bitcast(x, x.type.unsigned) ^ top if x.type.kind == "i" else x
     key = select(is_zero(x), top, select(sign_bit(x), ~bits(x), bits(x) | top))
     return select(is_nan(x), 2 * top - 1, key)
+
+
+def _sort_keys(x: Element) -> list[Value]:
+    """The least significant comes first. Complex numbers with a NaN part sort behind all others."""
+    if isinstance(x, Complex):
+        return [sort_key(x.imag), sort_key(x.real), sort_key(is_nan(x.real) | is_nan(x.imag))]
+    return [sort_key(x)]
+
+
+def _precedes(first: list[Value], second: list[Value]) -> Value:
+    result = first[0] < second[0]
+    for a, b in zip(first[1:], second[1:], strict=True):
+        result = (a < b) | ((a == b) & result)
+    return result
+
+
+def _bisect(table: Table, length: Value, is_before: Callable[[list[Value]], Value]) -> Value:
+    """How many entries at the front of a sorted table have keys that pass a test."""
+    low, high = Variable(length.like(0)), Variable(length)
+    with loop_while(lambda: low.get() < high.get()):
+        middle = low.get() + ((high.get() - low.get()) >> 1)
+        passes = is_before(_sort_keys(table(middle)))
+        low.set(select(passes, middle + 1, low.get()))
+        high.set(select(passes, high.get(), middle))
+    return low.get()
+
+
+# The weight keeps the loops of all the searches in one kernel under the drivers' cap.
+@implements("search_left", "biufc", weight=32, fits=True)
+def search_left(table: Table, length: Value, x: Element) -> Value:
+    keys = _sort_keys(x)
+    return _bisect(table, length, lambda entry: _precedes(entry, keys))
+
+
+@implements("search_right", "biufc", weight=32, fits=True)
+def search_right(table: Table, length: Value, x: Element) -> Value:
+    keys = _sort_keys(x)
+    return _bisect(table, length, lambda entry: ~_precedes(keys, entry))
