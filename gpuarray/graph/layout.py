@@ -47,7 +47,7 @@ class Layout(NamedTuple):
 
     def repeats(self) -> bool:
         """Whether it broadcasts: several indices map to one position."""
-        return any(stride == 0 and length > 1 for length, stride in zip(self.shape, self.strides, strict=True))
+        return self.size > 0 and any(not step and n > 1 for n, step in zip(self.shape, self.strides, strict=True))
 
     def reach(self, start: int, stop: int) -> tuple[int, int]:
         """A half-open range that holds the positions of the indices from `start` to `stop`."""

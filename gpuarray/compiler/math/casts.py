@@ -11,6 +11,7 @@ from gpuarray.compiler.scalar import (
     bitcast,
     constant,
     convert,
+    disguised,
     join_words,
     larger,
     leading_zeros,
@@ -26,7 +27,7 @@ def cast(element: Element, source: DType, target: DType) -> Element:
     source, part = dtypes.real_part(source), dtypes.real_part(target)
     if not isinstance(element, Complex):
         real = _cast_real(element, source, part)
-        return Complex(real, real.like(0)) if KIND[target] == "c" else real
+        return Complex(real, _hidden(real.like(0))) if KIND[target] == "c" else real
     if KIND[target] not in "bc":
         return _cast_real(element.real, source, target)
     real, imag = (_cast_real(value, source, part) for value in element)
@@ -36,7 +37,7 @@ def cast(element: Element, source: DType, target: DType) -> Element:
 def _cast_real(x: Value, source: DType, target: DType) -> Value:
     type = register_type(target)
     if source == target or x.type == BOOL:
-        return _whole(convert(x, type)) if x.type == BOOL else x
+        return _hidden(convert(x, type)) if x.type == BOOL else x
     if type == BOOL:
         return ~floats.is_zero(x) if x.type.kind == "f" else x != 0
     if type.kind != "f":
@@ -49,6 +50,11 @@ def _cast_real(x: Value, source: DType, target: DType) -> Value:
     if x.type == type:
         return x
     return _to_double(x) if type == F64 else _to_single(x)
+
+
+def _hidden(x: Value) -> Value:
+    """A float that a compiler knows to be 0 or 1 gets folded into the next operation, which loses signs and NaN."""
+    return _whole(disguised(x)) if x.type.kind == "f" else x
 
 
 def _whole(x: Value) -> Value:
