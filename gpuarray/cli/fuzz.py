@@ -1,0 +1,76 @@
+"""Compare random programs with NumPy on this GPU, and print a shrunk failure as a script."""
+
+import argparse
+import itertools
+import math
+import random
+import sys
+import textwrap
+import time
+from typing import TYPE_CHECKING
+
+import gpuarray as xp
+
+if TYPE_CHECKING:
+    from gpuarray.testing.checking import Failure
+    from gpuarray.testing.program import Program
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """Adds the command's arguments."""
+    parser.add_argument("--seconds", type=_seconds, default=60.0, metavar="N", help="how long to search (default: 60)")
+    parser.add_argument("--seed", type=int, metavar="S", help="fixes the sequence of programs (default: a new one)")
+    parser.add_argument(
+        "--shrink-seconds",
+        type=_seconds,
+        default=20.0,
+        metavar="N",
+        help="the most to spend on a failure (default: 20)",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    """Progress goes to standard error, so that the output of a failed run is a script. Returns 0 if all passed."""
+    # Imported here because they bring in Hypothesis, which the other commands should not wait for.
+    from gpuarray.testing.checking import Failure
+    from gpuarray.testing.generation import device_dtypes, random_program
+    from gpuarray.testing.shrinking import check_until, shrink
+
+    start = reported = time.monotonic()
+    seed = random.randrange(10**6) if args.seed is None else args.seed
+    try:
+        device, dtypes = xp.asarray(0).device, device_dtypes()
+    except (RuntimeError, ValueError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    print(f"fuzzing {device} for {args.seconds:g} s with seed {seed}", file=sys.stderr)
+    steps, compiled = 0, xp.stats().compilations
+    for passed in itertools.count():
+        tally = f"{passed} programs, {steps} steps, {xp.stats().compilations - compiled} kernels"
+        if time.monotonic() - reported >= min(args.seconds / 10, 10):
+            reported = time.monotonic()
+            print(f"{reported - start:6.1f} s: {tally}", file=sys.stderr)
+        program = random_program(random.Random(f"{seed}/{passed}"), dtypes)
+        try:
+            # The first program always finishes, so that a short run does not pass by checking nothing.
+            if not check_until(program, start + args.seconds if passed else math.inf):
+                break
+        except Failure as failure:
+            print(f"program {passed + 1} failed: {failure}\nshrinking it", file=sys.stderr)
+            origin = f"program {passed + 1} of seed {seed} on {device}"
+            print(_report(*shrink(program, failure, time.monotonic() + args.shrink_seconds), origin), end="")
+            return 1
+        steps += len(program.steps)
+    print(f"no failure in {tally} (seed {seed}, {time.monotonic() - start:.0f} s)")
+    return 0
+
+
+def _report(program: "Program", failure: "Failure", origin: str) -> str:
+    return textwrap.indent(f"FAILED: shrunk from {origin}\n{failure}\n", "# ", lambda _: True) + program.script()
+
+
+def _seconds(text: str) -> float:
+    seconds = float(text)
+    if not 0 < seconds < math.inf:
+        raise argparse.ArgumentTypeError(f"{text} is not a positive number of seconds")
+    return seconds

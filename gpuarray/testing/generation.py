@@ -1,0 +1,249 @@
+"""Random programs. A kind of step is a function that adds lines about the array `x`, or none if `x` does not suit it.
+
+To add a kind, write that function, give it a weight in `STEP_KINDS`, and give its `xp` function a rule in the oracle.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from random import Random
+
+import numpy as np
+
+import gpuarray
+from gpuarray.testing.builder import LARGE, SMALL, Builder
+from gpuarray.testing.oracle.dtypes import BOOL, COMPLEX128, FLOAT64, INT64, KIND, Array, DType, Shape
+from gpuarray.testing.oracle.elementwise import SIGNATURES, SPECIAL
+from gpuarray.testing.program import Program
+from gpuarray.testing.values import awkward_array, awkward_shape, one_in
+
+
+def device_dtypes() -> list[DType]:
+    has_doubles = "float64" in gpuarray.__array_namespace_info__().dtypes()
+    return [dtype for dtype in KIND if has_doubles or dtype not in (FLOAT64, COMPLEX128)]
+
+
+def random_program(rng: Random, dtypes: Sequence[DType], max_steps: int = 10) -> Program:
+    b = Builder(rng, dtypes)
+    b.input(b.dtype() or dtypes[0], awkward_shape(rng, LARGE if one_in(rng, 8) else 300))
+    kinds = [kind for kind, weight in STEP_KINDS.items() for _ in range(weight)]
+    for _ in range(rng.randint(1, max_steps)):
+        x = rng.choice(b.pool) if one_in(rng, 6) else b.pool[-1]  # mostly one chain, which fuses
+        rng.choice(kinds)(b, x, b.hosts[x])
+    return b.program()
+
+
+def _elementwise(b: Builder, x: str, host: Array) -> None:
+    kind, rng = KIND[host.dtype], b.rng
+    names = [name for name, signature in SIGNATURES.items() if kind in signature.kinds]
+    if kind in "biu" and not one_in(rng, 8):  # or integer chains would soon be float32 ones
+        names = [name for name in names if not SIGNATURES[name].floating]
+    if one_in(rng, 3):
+        names = [name for name in names if name in ("add", "subtract", "multiply", "divide")]
+    if host.size > SMALL:
+        names = [name for name in names if kind in SIGNATURES[name].exact]
+    if not names:
+        return
+    name = rng.choice(names)
+    signature, operands = SIGNATURES[name], [x]
+    if signature.arity == 2:
+        other = b.operand_for(
+            host.dtype, b.widened(host.shape), signature.exact if host.size > SMALL else signature.kinds
+        )
+        is_negative_power = name == "pow" and kind in "iu" and other.startswith("-")
+        operands.insert(0 if is_negative_power or one_in(rng, 2) else 1, other)
+    if name in ("signbit", "copysign") and operands[-1] in b.hosts:  # the sign of a NaN is part of its payload
+        operands[-1] = b.define(f"xp.where({b.define(f'xp.isnan({operands[-1]})')}, False, {operands[-1]})")
+    result = b.define(f"xp.{'special.' * (name in SPECIAL)}{name}({', '.join(operands)})")
+    if b.hosts[result].dtype == BOOL and kind != "b" and not one_in(rng, 4):  # or chains would end as booleans
+        _choose(b, result, x)
+
+
+def _choose(b: Builder, condition: str, x: str) -> None:
+    shape = np.broadcast_shapes(b.hosts[x].shape, b.hosts[condition].shape)
+    operands = [x, b.operand_for(b.hosts[x].dtype, shape, "biufc")]
+    b.define(f"xp.where({condition}, {', '.join(operands[:: b.rng.choice((1, -1))])})")
+
+
+def _where(b: Builder, x: str, host: Array) -> None:
+    _choose(b, b.array_for(BOOL, b.widened(host.shape)), x)
+
+
+def _clip(b: Builder, x: str, host: Array) -> None:
+    if KIND[host.dtype] in "iuf":
+        low, high = ("None" if one_in(b.rng, 4) else b.operand_for(host.dtype, host.shape) for _ in range(2))
+        b.define(f"xp.clip({x}, {low}, {high})")
+
+
+def _cast(b: Builder, x: str, host: Array) -> None:
+    if (dtype := b.dtype("bc" if KIND[host.dtype] == "c" else "biufc")) is not None:
+        b.define(f"xp.astype({x}, xp.{dtype})")
+
+
+def _slice_of(rng: Random, length: int, count: int) -> str:
+    """A slice that picks `count` of `length` elements."""
+    if not count:
+        return f"{rng.randint(0, length)}:0"
+    step = rng.choice([step for step in (1, 1, -1, 2, -2, 3) if (count - 1) * abs(step) < length])
+    low = rng.randint(0, length - 1 - (count - 1) * abs(step))
+    high = low + (count - 1) * abs(step)
+    return f"{low}:{high + 1}:{step}" if step > 0 else f"{high}:{low - 1 if low else ''}:{step}"
+
+
+def _basic_part(rng: Random, length: int) -> str:
+    if length and one_in(rng, 6):
+        return str(rng.randrange(-length, length))
+    counts = (length, length, max(length - 1, 1), (length + 1) // 2, rng.randint(0, length))
+    return _slice_of(rng, length, min(rng.choice(counts), length))
+
+
+def _basic_key(rng: Random, shape: Shape) -> str:
+    parts = [_basic_part(rng, length) for length in shape]
+    if not parts or one_in(rng, 4):
+        start = rng.randint(0, len(parts))
+        parts[start : rng.randint(start, len(parts))] = ["..."]
+    if len(shape) < 4 and one_in(rng, 6):
+        parts.insert(rng.randint(0, len(parts)), "None")
+    return ", ".join(parts)
+
+
+def _indices(b: Builder, length: int, shape: Shape) -> str:
+    """In range, and perhaps repeated: a list, an input, or computed on the device."""
+    source = b.rng.randrange(3)
+    if source == 2 and INT64 in b.dtypes:
+        return b.define(f"xp.remainder({b.input(INT64, shape)}, {length})")
+    values = np.random.default_rng(b.rng.randrange(2**32)).integers(-length, length, shape)
+    return b.constant(values.astype(np.int32)) if source or values.size > 8 else str(values.tolist())
+
+
+def _array_key(b: Builder, host: Array) -> str:
+    rng = b.rng
+    parts, axis = [_basic_part(rng, length) for length in host.shape], rng.randrange(host.ndim)
+    if one_in(rng, 3):
+        stop = rng.randint(axis + 1, host.ndim)
+        parts[axis:stop] = [b.constant(awkward_array(rng, BOOL, host.shape[axis:stop]))]
+    else:
+        shape = awkward_shape(rng, max(host.shape[axis], 4))[:2]
+        for picked in {axis, rng.randrange(host.ndim)}:
+            parts[picked] = _indices(b, host.shape[picked], tuple(length or 1 for length in shape))
+    return ", ".join(parts)
+
+
+def _slice(b: Builder, x: str, host: Array) -> None:
+    b.define(f"{x}[{_basic_key(b.rng, host.shape)}]")
+
+
+def _transpose(b: Builder, x: str, host: Array) -> None:
+    if host.ndim > 1:
+        b.define(f"xp.permute_dims({x}, {tuple(b.rng.sample(range(host.ndim), host.ndim))})")
+
+
+def _axes(rng: Random, rank: int) -> tuple[int, ...] | int | None:
+    if not rank or one_in(rng, 4):
+        return None
+    return tuple(rng.sample(range(rank), rng.randint(0, rank))) if one_in(rng, 3) else rng.randrange(-rank, rank)
+
+
+def _flip(b: Builder, x: str, host: Array) -> None:
+    if host.ndim:
+        b.define(f"xp.flip({x}, axis={_axes(b.rng, host.ndim)})")
+
+
+def _reshape(b: Builder, x: str, host: Array) -> None:
+    shape = [host.size]
+    for _ in range(b.rng.randrange(3)):
+        factor = b.rng.choice([n for n in range(1, 34) if shape[0] % n == 0])
+        shape[:1] = [shape[0] // factor, factor]
+    b.define(f"xp.reshape({x}, {tuple(b.rng.sample(shape, len(shape)))})")
+
+
+def _broadcast(b: Builder, x: str, host: Array) -> None:
+    if host.size * 9 <= LARGE and host.ndim < 4:
+        shape = [b.rng.randint(1, 3), *host.shape]
+        if 1 in host.shape:
+            shape[1 + host.shape.index(1)] = 3
+        b.define(f"xp.broadcast_to({x}, {tuple(shape)})")
+
+
+def _gather(b: Builder, x: str, host: Array) -> None:
+    if 0 < host.ndim < 5 and 0 < host.size <= LARGE:
+        b.define(f"{x}[{_array_key(b, host)}]")
+
+
+def _concat(b: Builder, x: str, host: Array) -> None:
+    if host.ndim and 2 * host.size <= LARGE:
+        axis = b.rng.randrange(host.ndim)
+        shape = (*host.shape[:axis], b.rng.randint(0, 3), *host.shape[axis + 1 :])
+        other = x if one_in(b.rng, 3) or math.prod(shape) > SMALL else b.input(host.dtype, shape)
+        b.define(f"xp.concat([{', '.join([x, other][:: b.rng.choice((1, -1))])}], axis={axis})")
+
+
+def _assign(b: Builder, x: str, host: Array) -> None:
+    rng = b.rng
+    if not host.flags.writeable:
+        return
+    style = rng.choice(("basic", "basic", "overlap", "mask", "arrays")) if host.ndim and host.size else "basic"
+    if style == "overlap":
+        counts = [rng.randint((length + 1) // 2, length) for length in host.shape]
+        key, source = (", ".join(map(_slice_of, [rng] * host.ndim, host.shape, counts)) for _ in range(2))
+        value = b.define(f"{x}[{source}]")
+    elif style == "mask":
+        key, value = b.define(f"xp.not_equal({x}, {b.array_for(host.dtype, host.shape)})"), b.scalar_for(host.dtype)
+    else:
+        key = _array_key(b, host) if style == "arrays" else _basic_key(rng, host.shape)
+        shape = np.shape(eval(f"{x}[{key}]", {}, b.hosts))
+        value = b.operand_for(host.dtype, shape, KIND[host.dtype])
+    b.add(f"{x}[{key}] = {value}")
+    b.pool.append(b.pool.pop(b.pool.index(x)))
+
+
+def _reduce(b: Builder, x: str, host: Array) -> None:
+    rng, options = b.rng, ""
+    names = ["sum", "sum", "sum", "mean", "prod", "var", "std", "any", "all", "count_nonzero"]
+    name = rng.choice(names + ["max", "min", "argmax", "argmin"] * (host.size > 0 and KIND[host.dtype] in "iuf"))
+    axis = _axes(rng, host.ndim)
+    if name.startswith("arg") and isinstance(axis, tuple):
+        axis = None
+    if name in ("var", "std") and one_in(rng, 2):
+        options = ", correction=1"
+    if name in ("sum", "prod") and one_in(rng, 5) and (dtype := b.dtype(KIND[host.dtype].replace("b", "iu"))):
+        options = f", dtype=xp.{dtype}"
+    b.define(f"xp.{name}({x}, axis={axis}{', keepdims=True' * one_in(rng, 2)}{options})")
+
+
+def _scan(b: Builder, x: str, host: Array) -> None:
+    if host.ndim:
+        axis = b.rng.randrange(host.ndim)
+        if KIND[host.dtype] in "biu" or host.size * host.shape[axis] <= 2 * LARGE:  # each prefix gets its own bound
+            b.define(f"xp.cumulative_{b.rng.choice(('sum', 'sum', 'prod'))}({x}, axis={axis})")
+
+
+def _sort(b: Builder, x: str, host: Array) -> None:
+    if host.ndim and KIND[host.dtype] in "iuf":
+        options = f"axis={b.rng.randrange(host.ndim)}, descending={one_in(b.rng, 3)}"
+        b.define(f"xp.{b.rng.choice(('sort', 'argsort'))}({x}, {options})")
+
+
+def _matmul(b: Builder, x: str, host: Array) -> None:
+    columns = b.rng.choice((1, 2, 5, 17))
+    if host.ndim > 1 and KIND[host.dtype] != "b" and math.prod(max(n, 1) for n in host.shape) * columns <= LARGE:
+        b.define(f"xp.matmul({x}, {b.input(host.dtype, (host.shape[-1], columns))})")
+
+
+STEP_KINDS: dict[Callable[[Builder, str, Array], None], int] = {
+    _elementwise: 40,
+    _cast: 6,
+    _where: 2,
+    _clip: 1,
+    _slice: 4,
+    _transpose: 3,
+    _flip: 1,
+    _reshape: 2,
+    _broadcast: 1,
+    _gather: 2,
+    _concat: 1,
+    _assign: 5,
+    _reduce: 5,
+    _scan: 1,
+    _sort: 1,
+    _matmul: 2,
+}

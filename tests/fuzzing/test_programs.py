@@ -1,0 +1,73 @@
+"""Random programs, fused, unfused and in NumPy; and the faults that checking them has to catch."""
+
+from random import Random
+
+import numpy as np
+import pytest
+from hypothesis import given
+
+import gpuarray as xp
+from gpuarray.testing import Program, check_program, programs
+from gpuarray.testing.generation import device_dtypes, random_program
+
+
+@given(programs(max_steps=5))
+def test_programs(program):
+    check_program(program)
+
+
+@given(programs([xp.float16, xp.float32], max_steps=5))
+def test_float_programs(program):
+    check_program(program)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_fuzzers_programs(seed):
+    check_program(random_program(Random(seed), device_dtypes()))
+
+
+def test_most_steps_fuse():
+    steps = kernels = 0
+    for seed in range(100):
+        program = random_program(Random(seed), device_dtypes())
+        if not any("] = " in step for step in program.steps):
+            scope = {"xp": xp, "inf": np.inf, "nan": np.nan} | {k: xp.asarray(x) for k, x in program.inputs.items()}
+            exec("\n".join(program.steps), scope)
+            steps += len(program.steps)
+            kernels += len(xp.explain(*[scope[name] for name in program.outputs]).kernels)
+    assert 0 < 2 * kernels < steps
+
+
+def program_of(*steps):
+    return Program({"x": np.array([1, 2**-24, 3], np.float32)}, steps, ["y"])
+
+
+def test_a_fault_of_fusion_alone_is_caught(monkeypatch):
+    subtract = xp.subtract
+    monkeypatch.setattr(xp, "subtract", lambda a, b: a * 0 + 2**-24 if xp.explain(a).kernels else subtract(a, b))
+    with pytest.raises(AssertionError, match="fused and unfused differ"):
+        check_program(program_of("s = xp.add(x, 2**-24)", "y = xp.subtract(s, x)"))
+
+
+def test_a_copy_that_aliases_is_caught(monkeypatch):
+    monkeypatch.setattr(xp, "positive", lambda x: x)
+    with pytest.raises(AssertionError, match=r"after `x\[0\] = 5`, y holds 5.0 instead of 1.0"):
+        check_program(program_of("y = xp.positive(x)", "x[0] = 5"))
+
+
+def test_a_wrong_dtype_is_caught(monkeypatch):
+    monkeypatch.setattr(xp, "floor", lambda x: xp.astype(x, xp.int32))
+    with pytest.raises(AssertionError, match=r"int32\[3\] instead of float32\[3\]"):
+        check_program(program_of("y = xp.floor(x)"))
+
+
+def test_an_error_is_a_failure(monkeypatch):
+    monkeypatch.setattr(xp, "floor", xp.bitwise_invert)
+    with pytest.raises(AssertionError, match="raised TypeError"):
+        check_program(program_of("y = xp.floor(x)"))
+
+
+@pytest.mark.parametrize("step", ["y = xp.bitwise_invert(x)", "y = x[3]", "y = z", "z = x", "print(x)", "y = ("])
+def test_a_meaningless_program_is_not_a_failure(step):
+    with pytest.raises(ValueError, match=r"no meaning|never defines|a step is"):
+        check_program(program_of(step))
