@@ -55,6 +55,21 @@ def random_bits(dtype, count, seed=0):
     return np.frombuffer(generator.bytes(count * dtype.itemsize), dtype).copy()
 
 
+def tied_values(dtype, count, seed=0):
+    """Edge values and random bits in any order, most of them more than once."""
+    if dtype in COMPLEXES:
+        return tied_values(np.finfo(dtype).dtype, 2 * count, seed).view(dtype)
+    generator, edges = np.random.default_rng(seed), edge_values(dtype)
+    pool = np.concatenate([np.tile(edges, 1 + count // (4 * edges.size)), random_bits(dtype, count // 4, seed)])
+    return generator.choice(pool, count)
+
+
+def sortable(host):
+    """The same numbers in a dtype that NumPy orders, which those of ml_dtypes are not once they hold NaN."""
+    with np.errstate(invalid="ignore"):
+        return host.astype(np.float32) if host.dtype in FLOATS and host.itemsize < 4 else host
+
+
 def operand_pairs(dtype, count=8192):
     """All pairs of edge values, then random bits, neighbours, and numbers of every size down to the subnormal."""
     edges = edge_values(dtype)

@@ -48,7 +48,9 @@ def decode_real(stored: Sequence[Value], dtype: DType) -> Value:
     if type == BOOL:
         return (stored[0] & 0xFF) != 0
     if dtype in dtypes.NARROW_FLOATS:
-        return _widen(stored[0], dtype)
+        result = _widen(stored[0], dtype)
+        result.stored[dtype] = stored[0] & ((1 << 8 * dtype.itemsize) - 1)  # what is only moved keeps its bits
+        return result
     return wrap(bitcast(join_words(*stored) if type.bits == 64 else stored[0], type), dtype)
 
 

@@ -6,6 +6,7 @@ workgroup waits for another, and the order of operations depends only on the sha
 """
 
 import functools
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from gpuarray.compiler.bindings import Buffer, Parameters, ScatteredBuffer
@@ -25,7 +26,8 @@ from gpuarray.runtime.traits import Traits
 _COLUMN_THREADS = 32
 
 
-class Scan(NamedTuple):
+@dataclass(frozen=True)
+class Scan:
     """Plans the scan of an (outer, length, inner) operand along its middle axis, in the dtype of the result."""
 
     primitive: str

@@ -5,8 +5,8 @@ of each tile, scan the counts, and move the keys.
 """
 
 import functools
+from dataclasses import dataclass
 from importlib import resources
-from typing import NamedTuple
 
 from gpuarray.compiler.launch import Launch, Step, grid
 from gpuarray.compiler.routines.scan import Scan
@@ -19,7 +19,8 @@ TILE = 2048
 _DIGIT_BITS = 4
 
 
-class Sort(NamedTuple):
+@dataclass(frozen=True)
+class Sort:
     """Plans the indices that sort each row of the first input. A second input holds indices to reorder instead."""
 
     length: int
