@@ -8,6 +8,7 @@ from math import e, inf, nan, pi
 from gpuarray import special
 from gpuarray.api import display as _display  # noqa: F401 (for the methods of GPUArray)
 from gpuarray.api import indexing as _indexing  # noqa: F401 (for the methods of GPUArray)
+from gpuarray.api import interchange as _interchange  # noqa: F401 (for the methods of GPUArray)
 from gpuarray.api.arithmetic import (
     abs,
     add,
@@ -48,10 +49,17 @@ from gpuarray.api.creation import (
     zeros,
     zeros_like,
 )
+from gpuarray.api.custom import elementwise_kernel
 from gpuarray.api.data_types import can_cast, finfo, iinfo, isdtype, result_type
 from gpuarray.api.evaluation import evaluate, explain
 from gpuarray.api.indexing import take, take_along_axis
 from gpuarray.api.inspection import __array_namespace_info__
+from gpuarray.api.interchange import (
+    _restore_array,  # noqa: F401 (pickles name it)
+    from_dlpack,
+)
+from gpuarray.api.joining import concat, meshgrid, roll, stack, tile
+from gpuarray.api.linear_algebra import matmul, tensordot, vecdot
 from gpuarray.api.logic import (
     bitwise_and,
     bitwise_invert,
@@ -89,6 +97,12 @@ from gpuarray.api.manipulation import (
     unstack,
 )
 from gpuarray.api.primitives import fast_math
+from gpuarray.api.ranges import arange, eye, linspace, tril, triu
+from gpuarray.api.repetition import repeat
+from gpuarray.api.scans import cumulative_prod, cumulative_sum, diff
+from gpuarray.api.searching import nonzero, searchsorted
+from gpuarray.api.sets import isin, unique_all, unique_counts, unique_inverse, unique_values
+from gpuarray.api.sorting import argsort, sort
 from gpuarray.api.statistics import all, any, argmax, argmin, count_nonzero, max, mean, min, prod, std, sum, var
 from gpuarray.api.transcendental import (
     acos,
@@ -148,8 +162,10 @@ __all__ = [
     "add",
     "all",
     "any",
+    "arange",
     "argmax",
     "argmin",
+    "argsort",
     "asarray",
     "asin",
     "asinh",
@@ -173,13 +189,18 @@ __all__ = [
     "clip",
     "complex64",
     "complex128",
+    "concat",
     "conj",
     "copysign",
     "cos",
     "cosh",
     "count_nonzero",
+    "cumulative_prod",
+    "cumulative_sum",
+    "diff",
     "divide",
     "e",
+    "elementwise_kernel",
     "empty",
     "empty_like",
     "equal",
@@ -188,6 +209,7 @@ __all__ = [
     "expand_dims",
     "explain",
     "expm1",
+    "eye",
     "fast_math",
     "finfo",
     "flip",
@@ -198,6 +220,7 @@ __all__ = [
     "float64",
     "floor",
     "floor_divide",
+    "from_dlpack",
     "full",
     "full_like",
     "greater",
@@ -212,10 +235,12 @@ __all__ = [
     "int64",
     "isdtype",
     "isfinite",
+    "isin",
     "isinf",
     "isnan",
     "less",
     "less_equal",
+    "linspace",
     "log",
     "log1p",
     "log2",
@@ -225,10 +250,12 @@ __all__ = [
     "logical_not",
     "logical_or",
     "logical_xor",
+    "matmul",
     "matrix_transpose",
     "max",
     "maximum",
     "mean",
+    "meshgrid",
     "min",
     "minimum",
     "moveaxis",
@@ -237,6 +264,7 @@ __all__ = [
     "negative",
     "newaxis",
     "nextafter",
+    "nonzero",
     "not_equal",
     "ones",
     "ones_like",
@@ -248,17 +276,22 @@ __all__ = [
     "real",
     "reciprocal",
     "remainder",
+    "repeat",
     "reshape",
     "result_type",
+    "roll",
     "round",
+    "searchsorted",
     "sign",
     "signbit",
     "sin",
     "sinh",
+    "sort",
     "special",
     "sqrt",
     "square",
     "squeeze",
+    "stack",
     "stats",
     "std",
     "subtract",
@@ -268,13 +301,22 @@ __all__ = [
     "take_along_axis",
     "tan",
     "tanh",
+    "tensordot",
+    "tile",
+    "tril",
+    "triu",
     "trunc",
     "uint8",
     "uint16",
     "uint32",
     "uint64",
+    "unique_all",
+    "unique_counts",
+    "unique_inverse",
+    "unique_values",
     "unstack",
     "var",
+    "vecdot",
     "where",
     "zeros",
     "zeros_like",

@@ -1,16 +1,19 @@
 """Creation functions. Only `asarray` uploads anything: the others become part of the kernel that reads them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from numpy.typing import NDArray
+
+import gpuarray
 from gpuarray import execution
 from gpuarray.api import host
-from gpuarray.api.arguments import as_device, as_shape, check_array
+from gpuarray.api.arguments import as_device, as_shape, check_array, common_device
 from gpuarray.array import GPUArray, Scalar
 from gpuarray.graph import dtypes
 from gpuarray.graph.dtypes import DType, as_dtype
-from gpuarray.graph.node import Node, constant
+from gpuarray.graph.node import STORED, Node, constant
 from gpuarray.runtime.device import Device
 
 ShapeLike = int | Sequence[int]
@@ -19,7 +22,10 @@ ShapeLike = int | Sequence[int]
 def asarray(
     obj: Any, /, *, dtype: DType | None = None, device: Device | None = None, copy: bool | None = None
 ) -> GPUArray:
-    """Put numbers, nested sequences, a NumPy array or a buffer on the device. Host data is always copied."""
+    """Put numbers, nested sequences, a NumPy array or a buffer on the device. Host data is always copied.
+
+    Sequences that hold GPUArrays are stacked on the device.
+    """
     dtype = None if dtype is None else as_dtype(dtype)
     if isinstance(obj, GPUArray):
         if (dtype is None or dtype == obj.dtype) and as_device(device, obj) is obj.device:
@@ -29,11 +35,56 @@ def asarray(
         return astype(obj, obj.dtype if dtype is None else dtype, device=device)
     if copy is False:
         raise ValueError("asarray must copy host data to the device, but got copy=False")
-    data, device = host.to_host_array(obj, dtype), as_device(device)
+    types = host.leaf_types(obj)
+    if GPUArray in types:
+        return _assemble(obj, dtype, device)
+    data, device = host.to_host_array(obj, dtype, types), as_device(device)
     if data.ndim == 0:
         execution.check_fits(device, data.dtype, 1)
         return GPUArray._of(constant(data, 1), (), device)
     return GPUArray._of(execution.upload(device, data), data.shape, device)
+
+
+def _assemble(nested: Sequence[Any], dtype: DType | None, device: Device | None) -> GPUArray:
+    """Nested sequences that hold GPUArrays, stacked without a trip to the host."""
+    parts = list(_parts(nested))
+    if device is None:
+        device = common_device("asarray", [part for part in parts if isinstance(part, GPUArray)])
+    if dtype is None:
+        found = [
+            part if isinstance(part, GPUArray) else host.to_host_array(part, None, host.leaf_types(part))
+            for part in parts
+        ]
+        dtype = gpuarray.result_type(*{part.dtype: None for part in found})
+    items = [asarray(item, dtype=dtype, device=device) for item in nested]
+    if len(shapes := {item.shape for item in items}) > 1:
+        raise ValueError(f"asarray needs sequences of equal length, and these are ragged: {sorted(shapes)}")
+    return gpuarray.stack(items)
+
+
+def _parts(nested: Any) -> Iterator[Any]:
+    """The GPUArrays, and the largest pieces of host data beside them."""
+    if isinstance(nested, list | tuple) and GPUArray in host.leaf_types(nested):
+        for item in nested:
+            yield from _parts(item)
+    else:
+        yield nested
+
+
+def as_arrays(name: str, values: Sequence[Any]) -> list[GPUArray]:
+    """The operands of a function. Host data among them joins the GPUArrays on their device."""
+    arrays = [value for value in values if isinstance(value, GPUArray)]
+    if not arrays:
+        check_array(name, values[0])
+    device = common_device(name, arrays)
+    return [value if isinstance(value, GPUArray) else asarray(value, device=device) for value in values]
+
+
+def carry(data: NDArray[Any], device: Device) -> GPUArray:
+    """Upload what was a GPUArray elsewhere. A device that cannot compute with its dtype still holds its bytes."""
+    words = data.reshape(-1).view(dtypes.uint64) if data.dtype in dtypes.DOUBLES else data
+    node = Node(STORED, data.dtype, data.size).settle(execution.upload(device, words).storage)
+    return GPUArray._of(node, data.shape, device)
 
 
 def astype(x: GPUArray, dtype: DType, /, *, copy: bool = True, device: Device | None = None) -> GPUArray:
@@ -43,11 +94,19 @@ def astype(x: GPUArray, dtype: DType, /, *, copy: bool = True, device: Device | 
     if dtypes.KIND[x.dtype] == "c" and dtypes.KIND[dtype] not in "bc":
         raise TypeError(f"astype cannot make {dtype} of {x.dtype}: take the real part first")
     if device is not x.device:
-        return asarray(x.__array__(), dtype=dtype, device=device)
+        return carry(x.__array__(), device) if dtype == x.dtype else _moved_and_cast(x, dtype, device)
     if dtype == x.dtype:
         return x._snapshot() if copy else x
-    execution.check_fits(device, dtype, 0)
+    execution.check_fits(device, x.dtype if x.dtype in dtypes.DOUBLES else dtype, 0)
     return GPUArray._of(cast(x._read(), dtype), x.shape, device)
+
+
+def _moved_and_cast(x: GPUArray, dtype: DType, device: Device) -> GPUArray:
+    """The cast runs on the device that has float64, if only one has."""
+    if device._engine.traits.float64:
+        return astype(carry(x.__array__(), device), dtype)
+    execution.check_fits(device, dtype, 0)
+    return carry(astype(x, dtype).__array__(), device)
 
 
 def cast(node: Node, dtype: DType) -> Node:

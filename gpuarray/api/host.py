@@ -1,11 +1,13 @@
 """Turns Python and NumPy data into host arrays of a supported dtype."""
 
+import itertools
 import numbers
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gpuarray.api.arguments import MAX_RANK
 from gpuarray.graph import dtypes
 from gpuarray.graph.dtypes import DEFAULT, DOUBLES, KIND, DType
 
@@ -35,17 +37,37 @@ def scalar(value: Any, dtype: DType) -> NDArray[Any]:
         return np.array(value, dtype)
 
 
-def to_host_array(data: Any, dtype: DType | None) -> NDArray[Any]:
-    """Data with a dtype of its own keeps it; Python's numbers get the default of their kind."""
+def leaf_types(data: Any) -> set[type]:
+    """The types of what nested lists and tuples hold; of anything else, its own."""
+    if not isinstance(data, list | tuple):
+        return {type(data)}
+    found: set[type] = set()
+    level = [data]
+    for _ in range(MAX_RANK):
+        types = set(map(type, itertools.chain.from_iterable(level)))
+        leaves = {one for one in types if not issubclass(one, list | tuple)}
+        found |= leaves
+        if leaves == types:
+            return found
+        level = list({id(item): item for items in level for item in items if type(item) not in leaves}.values())
+    raise ValueError(f"asarray got sequences nested deeper than the limit of {MAX_RANK}")
+
+
+def to_host_array(data: Any, dtype: DType | None, types: set[type]) -> NDArray[Any]:
+    """Data with a dtype of its own keeps it; Python's numbers get the default of their kind. See `leaf_types`."""
+    if any(issubclass(one, np.ma.MaskedArray) for one in types):
+        raise TypeError("asarray would lose the mask of a masked array: pass its `filled(value)` or its `data`")
     try:
         found = np.asarray(data)
     except ValueError as error:
         raise ValueError(f"asarray needs sequences of equal length, and these are ragged: {error}") from None
     is_python = isinstance(data, int | float | complex | list | tuple | range) and not isinstance(data, np.generic)
+    if dtype is None and int in types and types <= {int, bool} and found.dtype.kind in "fO":
+        raise OverflowError("asarray got integers that no integer dtype holds: pass a floating dtype")
     if is_python and found.dtype == object and all(isinstance(item, numbers.Number) for item in found.flat):
-        if dtype is None:
-            raise OverflowError("asarray got numbers that fit no default dtype: pass a floating dtype")
-        source = dtypes.float64
+        if dtype is None and not types <= {bool, int, float, complex}:
+            raise TypeError("asarray has no default dtype for these number objects: pass a dtype")
+        source = dtypes.complex128 if complex in types else dtypes.float64
     elif found.dtype.kind in "OSUT":
         what = "objects" if found.dtype == object else "strings"
         raise TypeError(f"asarray takes numbers, and this {type(data).__name__} holds {what}")

@@ -1,0 +1,119 @@
+"""Matrix products and contractions. Narrow dtypes are accumulated in 32 bits, and integers wrap."""
+
+import math
+import operator
+from collections.abc import Sequence
+
+from gpuarray import execution
+from gpuarray.api import nodes
+from gpuarray.api.arguments import as_axes, as_axis, as_integers, as_shape, broadcast
+from gpuarray.api.arithmetic import conj
+from gpuarray.api.creation import as_arrays, astype, zeros
+from gpuarray.api.manipulation import broadcast_to, moveaxis, permute_dims, reshape
+from gpuarray.api.reductions import accumulator, reduce
+from gpuarray.array import GPUArray, Operand
+from gpuarray.compiler.routines.matmul import Product
+from gpuarray.graph.dtypes import KIND, DType, promote
+from gpuarray.graph.layout import Layout, Shape
+from gpuarray.graph.node import STORED, Node
+
+#: A result this thin, or of this few elements, would fill at most a sixteenth of the smallest tile.
+_THIN = 4
+_FEW = 256
+
+
+def matmul(x1: Operand, x2: Operand, /) -> GPUArray:
+    """`x1 @ x2`: the products of the matrices in the last two axes. Other axes broadcast.
+
+    A vector is a row on the left and a column on the right, and the result lacks that axis.
+    """
+    a, b = as_arrays("matmul", (x1, x2))
+    if not a.ndim or not b.ndim or a.shape[-1] != b.shape[-min(b.ndim, 2)]:
+        raise ValueError(f"matmul cannot multiply shapes {a.shape} and {b.shape}")
+    batch = broadcast("matmul", a.shape[:-2], b.shape[:-2])
+    shape = as_shape(batch + a.shape[-2:-1] + b.shape[-1:] * (b.ndim > 1))
+    return _contract(a if a.ndim > 1 else a[None], b.mT if b.ndim > 1 else b[None], batch, shape)
+
+
+def tensordot(x1: GPUArray, x2: GPUArray, /, *, axes: int | Sequence[int | Sequence[int]] = 2) -> GPUArray:
+    """The sum of products over paired axes: two lists of them, or a count of the last of `x1` and the first of `x2`."""
+    a, b = as_arrays("tensordot", (x1, x2))
+    if not isinstance(axes, Sequence):
+        count = operator.index(axes)
+        if not 0 <= count <= min(a.ndim, b.ndim):
+            raise ValueError(f"tensordot cannot contract {count} axes of shapes {a.shape} and {b.shape}")
+        axes = (list(range(-count, 0)), list(range(count)))
+    if len(axes) != 2:
+        raise ValueError(f"tensordot takes a count of axes or a pair of sequences, not {axes}")
+    summed = [as_axes("tensordot", as_integers(own), x.ndim) for x, own in zip((a, b), axes, strict=True)]
+    if [a.shape[axis] for axis in summed[0]] != [b.shape[axis] for axis in summed[1]]:
+        raise ValueError(f"tensordot cannot pair axes {summed[0]} of shape {a.shape} with {summed[1]} of {b.shape}")
+    matrices, shape = [], list[int]()
+    for x, own in zip((a, b), summed, strict=True):
+        moved, kept = permute_dims(x, [*(axis for axis in range(x.ndim) if axis not in own), *own]), x.ndim - len(own)
+        matrices.append(reshape(moved, (math.prod(moved.shape[:kept]), math.prod(moved.shape[kept:]))))
+        shape += moved.shape[:kept]
+    return _contract(matrices[0], matrices[1], (), as_shape(shape))
+
+
+def vecdot(x1: GPUArray, x2: GPUArray, /, *, axis: int = -1) -> GPUArray:
+    """The sum of `conj(x1) * x2` along an axis of each. Other axes broadcast."""
+    a, b = as_arrays("vecdot", (x1, x2))
+    first, second = (as_axis("vecdot", axis, x.ndim) - x.ndim for x in (a, b))
+    if a.shape[first] != b.shape[second]:
+        raise ValueError(f"vecdot needs equal lengths along axis {axis}, and got shapes {a.shape} and {b.shape}")
+    shared, dtype = max(first, second), promote(a.dtype, b.dtype)
+    a, b = moveaxis(conj(a) if KIND[a.dtype] == "c" else a, first, shared), moveaxis(b, second, shared)
+    return astype(_sum_products("vecdot", a, b, shared, dtype), dtype, copy=False)
+
+
+def _contract(a: GPUArray, b: GPUArray, batch: Shape, shape: Shape) -> GPUArray:
+    """Contract the last axes of (..., rows, inner) and (..., columns, inner). The result takes `shape`."""
+    dtype = promote(a.dtype, b.dtype)
+    execution.check_fits(a.device, dtype, 0)
+    if not a.size or not b.size:
+        return zeros(shape, dtype=dtype, device=a.device)
+    a, b = (x._view(x._strided.broadcast(batch + x.shape[-2:])) for x in (a, b))
+    if not any(b._strided.strides[:-2]):  # one right operand: the batch may be just more rows
+        rows_alone = a._strided.reshaped((a.size // a.shape[-1], a.shape[-1]))
+        if rows_alone is not None:
+            a, b = a._view(rows_alone), b[(0,) * len(batch)]
+    (rows, inner), columns = a.shape[-2:], b.shape[-2]
+    is_slight = min(rows, columns) <= _THIN or rows * columns <= _FEW or inner == 1
+    multiply = _fused if is_slight and a.size * columns <= execution.MAX_ELEMENTS else _tiled
+    return GPUArray._of(astype(multiply(a, b, dtype), dtype, copy=False)._read(), shape, a.device)
+
+
+def _sum_products(name: str, a: GPUArray, b: GPUArray, axis: int, dtype: DType) -> GPUArray:
+    shape = broadcast(name, a.shape, b.shape)
+    # Cast behind the broadcast, or the widened operand might be stored.
+    a, b = (astype(astype(broadcast_to(x, shape), dtype, copy=False), accumulator(dtype), copy=False) for x in (a, b))
+    return reduce(name, "add", a * b, axis, False)
+
+
+def _fused(a: GPUArray, b: GPUArray, dtype: DType) -> GPUArray:
+    """A reduction, with the inner axis placed so that the larger operand is read in memory order."""
+    *_, line_stride, inner_stride = (larger := a if a.size >= b.size else b)._strided.strides
+    runs_inward = larger.shape[-2] == 1 or abs(inner_stride) <= abs(line_stride)
+    axis = -1 if runs_inward else -3
+    return _sum_products(
+        "matmul", moveaxis(a[..., None, :], -1, axis), moveaxis(b[..., None, :, :], -1, axis), axis, dtype
+    )
+
+
+def _tiled(a: GPUArray, b: GPUArray, dtype: DType) -> GPUArray:
+    (left, left_layout), (right, right_layout) = _operand(a, dtype), _operand(b, dtype)
+    product = Product(left_layout, right_layout, accumulator(dtype))
+    shape = (*a.shape[:-2], product.parts, a.shape[-2], b.shape[-2])
+    return reduce(
+        "matmul", "add", nodes.routine(product.plan, [left, right], product.dtype, shape, a.device), -3, False
+    )
+
+
+def _operand(x: GPUArray, dtype: DType) -> tuple[Node, Layout]:
+    """A node to store, and where `x` lies in it. That is the base of a view, unless it means computing more."""
+    distinct = x[tuple(slice(None if stride else 1) for stride in x._strided.strides)]
+    base = x._root._node
+    if x.dtype == dtype and (base.op == STORED or base.size <= distinct.size):
+        return base, x._strided
+    return astype(distinct, dtype)._read(), Layout.dense(distinct.shape).broadcast(x.shape)
