@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import gpuarray
 from gpuarray.api import nodes, statistics
 from gpuarray.api.arguments import as_axis, broadcast, check_array, check_broadcasts_to, common_device
 from gpuarray.api.creation import asarray, astype, zeros
 from gpuarray.api.index_keys import Key, check_range, parse
 from gpuarray.api.logic import where
 from gpuarray.api.manipulation import reshape
+from gpuarray.api.searching import nonzero
+from gpuarray.api.sorting import sorting_indices
 from gpuarray.array import GPUArray, Operand
 from gpuarray.graph import dtypes
 from gpuarray.graph.layout import Layout, Shape
@@ -40,7 +41,7 @@ def _select(x: GPUArray, key: Key) -> _Selection:
         if isinstance(array, GPUArray):
             common_device("indexing", [x, array])
         if array.dtype == dtypes.bool:
-            found: Any = gpuarray.nonzero(array) if isinstance(array, GPUArray) else np.nonzero(array)
+            found: Any = nonzero(array) if isinstance(array, GPUArray) else np.nonzero(array)
             terms.update(enumerate(found, axis))
         else:
             terms[axis] = _from_front(array, view.shape[axis], failures)
@@ -152,7 +153,7 @@ def _host_is_last(offsets: Any) -> Any:
 
 
 def _is_last(offsets: GPUArray) -> GPUArray:
-    order = astype(gpuarray.argsort(reshape(offsets, -1), stable=True), dtypes.uint32)
+    order = sorting_indices(reshape(offsets, -1), 0)
     ordered = nodes.gather(offsets, order)
     overwritten = zeros(offsets.shape, dtype=dtypes.uint32, device=offsets.device)
     return nodes.scatter(overwritten, order[:-1], astype(ordered[:-1] == ordered[1:], dtypes.uint32)) == 0
