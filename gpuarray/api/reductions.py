@@ -9,10 +9,10 @@ import numpy as np
 from gpuarray.api.arguments import as_axes
 from gpuarray.api.creation import astype, full
 from gpuarray.array import GPUArray
-from gpuarray.compiler.reduction import Reduction
 from gpuarray.graph import dtypes
 from gpuarray.graph.dtypes import KIND, DType
 from gpuarray.graph.node import REDUCE, Node, stored_words
+from gpuarray.graph.reduction import Reduction
 
 _WIDENED: dict[str, DType] = {"b": dtypes.uint32, "u": dtypes.uint32, "i": dtypes.int32, "f": dtypes.float32}
 

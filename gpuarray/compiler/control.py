@@ -84,7 +84,7 @@ def function(code: Callable[P, Tree]) -> Callable[P, Tree]:
     def call(*arguments: P.args, **keywords: P.kwargs) -> Tree:
         shader, values = current(), leaves(arguments)
         types = replace_leaves(arguments, (value.type for value in values))
-        key = (code, types, tuple(keywords.items()), shader.body.quick)
+        key = (code, types, tuple(keywords.items()), shader.body.quick, shader.relaxed)
         if key not in shader.traced:
             name = f"{code.__name__.strip('_')}_{values[0].type.name}"
             shader.traced[key] = trace(name, functools.partial(code, **keywords), arguments, quick=shader.body.quick)

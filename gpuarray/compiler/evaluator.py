@@ -1,5 +1,6 @@
 """Traces an Expression for a unit of neighbouring elements: index arithmetic, loads, and the quick and careful math."""
 
+import functools
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -18,6 +19,8 @@ from gpuarray.graph.node import CONSTANT, INDEX, REDUCE, TABLE
 BYTES_PER_THREAD = 16
 #: Past this, lanes would add more compile time than bandwidth.
 _MAX_UNROLLED_WEIGHT = 512
+_FETCHED = (LOAD, INDEX, REDUCE)
+_ALL = slice(None)
 
 
 class _Layout(NamedTuple):
@@ -68,25 +71,32 @@ class Evaluator:
         self.inputs = [Buffer(f"{prefix}input{n}", first_slot + n, dtype, lanes) for n, dtype in dtypes.items()]
         # The position at which each binding starts, as it may show only a window of its buffer.
         self._origins = [parameters.add(f"{prefix}origin{binding}") for binding in dtypes]
-        self._sources = [instruction for instruction in instructions if instruction.op in (LOAD, INDEX, REDUCE)]
 
-    def evaluate(self, first: Value, unit: Value | None, reduced: Words | None = None) -> list[list[Words]]:
-        """For each lane, the results.
+    def evaluate(
+        self, first: Value, unit: Value | None, reduced: Sequence[Words] = (), wanted: slice = _ALL
+    ) -> list[list[Words]]:
+        """For each lane, the `wanted` results.
 
         `first` is the index of lane 0, and `unit` its place in dense inputs, or None if it may not start a unit.
-        `reduced` is the result of the kernel's reduction, for an expression that follows one.
+        `reduced` holds the results of the kernel's reductions so far.
         """
-        positions = [self._positions(path, first) for path in self._paths]
+        needed = self.expression.needed_by(wanted)
+        sources = [step for number in needed if (step := self.expression.instructions[number]).op in _FETCHED]
+        paths = sorted({source.path for source in sources if source.path is not None})
+        positions = {path: self._positions(self._paths[path], first) for path in paths}
         loaded = [
-            [reduced or []] if source.op == REDUCE else self._fetch(source, first, unit, positions)
-            for source in self._sources
+            [reduced[source.binding]] * self.lanes
+            if source.op == REDUCE
+            else self._fetch(source, first, unit, positions)
+            for source in sources
         ]
         operands = [[source[lane] for source in loaded] for lane in range(self.lanes)]
-        quick = trace(self._name, self._element, operands[0], quick=True)
+        element = functools.partial(self._element, needed, wanted)
+        quick = trace(self._name, element, operands[0], quick=True)
         results = [quick(*lane) for lane in operands]
         if not quick.may_redo:
             return results
-        return _redo(trace(self._name, self._element, operands[0], quick=False), operands, results)
+        return _redo(trace(self._name, element, operands[0], quick=False), operands, results)
 
     def _positions(self, path: list[_Layout], first: Value) -> list[Value]:
         def locate(index: Value) -> Value:
@@ -109,7 +119,9 @@ class Evaluator:
             each,
         )
 
-    def _fetch(self, source: Instruction, first: Value, unit: Value | None, paths: list[list[Value]]) -> list[Words]:
+    def _fetch(
+        self, source: Instruction, first: Value, unit: Value | None, paths: dict[int, list[Value]]
+    ) -> list[Words]:
         if source.op == LOAD and source.path is None and unit is not None:
             return self.inputs[source.binding].load_unit(unit)
         positions = [first + lane for lane in range(self.lanes)] if source.path is None else paths[source.path]
@@ -128,19 +140,20 @@ class Evaluator:
             lambda: [buffer.load(position) for position in positions],
         )
 
-    def _element(self, *fetched: Words) -> list[Words]:
+    def _element(self, needed: list[int], wanted: slice, *fetched: Words) -> list[Words]:
         instructions, sources = self.expression.instructions, iter(fetched)
-        values: list[Any] = []
-        for number, (op, dtype, operands, fast, _, binding) in enumerate(instructions):
+        values: dict[int, Any] = {}
+        for number in needed:
+            op, dtype, operands, fast, _, binding = instructions[number]
             if operands:
                 emit(f"// {op} -> {dtype}")
                 source = instructions[operands[-1]].dtype
-                values.append(math.apply(op, [values[operand] for operand in operands], source, dtype, fast))
+                values[number] = math.apply(op, [values[operand] for operand in operands], source, dtype, fast)
             elif op == TABLE:
-                values.append(self.inputs[binding].element)
+                values[number] = self.inputs[binding].element
             else:
-                values.append(decode(self._constants[number] if op == CONSTANT else next(sources), dtype))
-        return [encode(values[result], instructions[result].dtype) for result in self.expression.results]
+                values[number] = decode(self._constants[number] if op == CONSTANT else next(sources), dtype)
+        return [encode(values[result], instructions[result].dtype) for result in self.expression.results[wanted]]
 
 
 def _declare_layout(name: str, rank: int, parameters: Parameters) -> _Layout:

@@ -4,7 +4,8 @@ One pass visits the graph from results to sources. A node that is read in just o
 index path) is computed there. Any other is stored, by the newest kernel of its size if that runs early enough and has
 room, and otherwise by a new one. Kernels run newest first, and nothing is computed in two of them.
 
-Reductions, scatters and routines are always stored, and a kernel has at most one of them, its core.
+A reduction, scatter or routine is stored, as the one core of its kernel. The exception is a reduction of rows that is
+only broadcast back along them: that becomes a stage of the kernel that reads it.
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ from typing import TypeAlias
 from gpuarray.compiler.kernel import weight
 from gpuarray.graph.layout import Layout, Path, extend
 from gpuarray.graph.node import CONSTANT, INDEX, REDUCE, ROUTINE, SCATTER, STORED, TABLE, VIEW, Node
+from gpuarray.graph.reduction import Reduction
 from gpuarray.runtime.traits import Traits
 
 #: Software adapters take about a second to compile a kernel of this weight.
@@ -28,6 +30,9 @@ MAX_RECOMPUTATION = 1 << 26
 FREE_WEIGHT = 4
 #: The path to a stored node that is read anywhere.
 ANYWHERE: Path = (Layout((-1,), (0,)),)
+
+#: Each stage repeats a kernel's work, and its code.
+MAX_STAGES = 4
 
 _GENERATED = (CONSTANT, INDEX)
 _INDIRECT = (VIEW, TABLE)
@@ -48,6 +53,10 @@ class Group:
         self.core: Node | None = None
         #: The part of the same kernel that computes the operands of a reduction or scatter.
         self.feed: Group | None = None
+        #: The reductions of its own rows that it computes first, in order.
+        self.stages: list[Node] = []
+        #: The paths through which such a reduction may be read: any, one, or none.
+        self.row_paths: tuple[Path, ...] | None = None
 
 
 Place: TypeAlias = tuple[Group, Path]
@@ -82,7 +91,7 @@ def must_store(order: list[Node], keep_held: bool) -> Iterable[Node]:
     """The nodes that cannot be fused away, and those that should not. `keep_held` adds all that the user holds."""
     repeated: set[Node] = set()
     for node in order:
-        if node.op in _CORES:
+        if node.op in (SCATTER, ROUTINE):
             yield node
         if node.op in (TABLE, SCATTER, ROUTINE):
             yield from node.inputs if node.op == ROUTINE else node.inputs[:1]
@@ -105,17 +114,28 @@ class _Fuser:
         self.places: dict[Node, dict[Place, None]] = {}
         #: The weight of the heaviest chain of unstored nodes that ends at each node.
         self.chain: dict[Node, int] = {}
+        #: The reductions that could be stages, also under the nodes that are computed from them elementwise.
+        self.row_reductions: dict[Node, Reduction] = {}
         for node in order:
             if node not in wanted:
-                heaviest = max([self.chain.get(source, 0) for source in node.inputs], default=0)
-                self.chain[node] = heaviest + _weight(node)
+                self._measure(node)
+
+    def _measure(self, node: Node) -> None:
+        if node.op == REDUCE:
+            if node.detail.row_path is not None:
+                self.row_reductions[node] = node.detail
+            return
+        self.chain[node] = max([self.chain.get(source, 0) for source in node.inputs], default=0) + _weight(node)
+        for source in () if node.op in _INDIRECT else node.inputs:
+            if source in self.row_reductions:
+                self.row_reductions[node] = self.row_reductions[source]
 
     def run(self) -> list[Group]:
         for node in reversed(self.order):
             places = list(self.places.pop(node, ()))
             if node not in self.wanted and self._can_inline(node, places):
                 for group, path in places:
-                    self._add(node, group, path)
+                    (self._add_stage if node.op == REDUCE else self._add)(node, group, path)
                 continue
             group = self._storing_group(node, places)
             group.outputs.append(node)
@@ -132,17 +152,31 @@ class _Fuser:
         if node.op != VIEW:
             if len(places) > 1:
                 return False
-            recomputed = places[0][0].size - node.size
-            if self.chain[node] > FREE_WEIGHT and recomputed * self.chain[node] > MAX_RECOMPUTATION:
+            ((group, path),) = places
+            if not self._is_staged(node, group, path) and (node.op == REDUCE or self._costs_too_much(node, group)):
                 return False
         return all(len(path) < MAX_PATH and self._has_room(group, node, path, 0) for group, path in places)
+
+    def _is_staged(self, node: Node, group: Group, path: Path) -> bool:
+        reduction = self.row_reductions.get(node)
+        return (
+            reduction is not None
+            and path == reduction.row_path
+            and group.size == reduction.outer * reduction.length
+            and (group.row_paths is None or path in group.row_paths)
+            and len(group.stages) < MAX_STAGES
+            and group.weight * (len(group.stages) + 2) <= MAX_WEIGHT
+        )
+
+    def _costs_too_much(self, node: Node, group: Group) -> bool:
+        return self.chain[node] > FREE_WEIGHT and (group.size - node.size) * self.chain[node] > MAX_RECOMPUTATION
 
     def _storing_group(self, node: Node, places: list[Place]) -> Group:
         shares_a_kernel = node.op not in (SCATTER, ROUTINE)
         group = self.newest.get(node.size) if shares_a_kernel else None
         if (
             group is None
-            or (node.op == REDUCE and group.core is not None)
+            or (node.op == REDUCE and group.row_paths is not None)
             or any(reader.number >= group.number and (path or reader is not group) for reader, path in places)
             or not self._has_room(group, node, (), 1)
         ):
@@ -153,7 +187,7 @@ class _Fuser:
         return group
 
     def _has_room(self, group: Group, node: Node, path: Path, new_outputs: int) -> bool:
-        if group.weight + _weight(node) > MAX_WEIGHT:
+        if (group.weight + _weight(node)) * (len(group.stages) + 1) > MAX_WEIGHT:
             return False
         if self.max_bindings == math.inf:
             return True
@@ -176,8 +210,15 @@ class _Fuser:
         for source, inner in reads(node, path):
             self._read(source, group, inner)
 
+    def _add_stage(self, node: Node, group: Group, path: Path) -> None:
+        group.stages.insert(0, node)
+        group.row_paths = (path,)
+        group.members.add(node)
+        group.bindings.discard(self._binding(group, node, path))
+        self._read(node.inputs[0], group, ())
+
     def _add_core(self, node: Node, group: Group) -> None:
-        group.core = node
+        group.core, group.row_paths = node, ()
         group.members.add(node)
         group.bindings.discard(self._binding(group, node, ()))
         bound = {REDUCE: 0, SCATTER: 1, ROUTINE: len(node.inputs)}[node.op]
@@ -185,6 +226,8 @@ class _Fuser:
             self.places.setdefault(source, {})[group, ANYWHERE] = None
         if node.op != ROUTINE:
             group.feed = Group(group.number, node.inputs[-1].size, group.bindings)
+            row_path = node.detail.row_path if node.op == REDUCE else None
+            group.feed.row_paths = () if row_path is None else (row_path,)
             for source in node.inputs[bound:]:
                 self._read(source, group.feed, ())
 

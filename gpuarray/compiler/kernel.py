@@ -9,7 +9,7 @@ LOAD = "load"
 
 
 class Instruction(NamedTuple):
-    """A load, table, constant or index, the result of the kernel's reduction, or a primitive of earlier ones."""
+    """A load, table, constant or index, the result of a reduction, or a primitive of earlier ones."""
 
     op: str
     dtype: DType
@@ -17,7 +17,7 @@ class Instruction(NamedTuple):
     fast: bool = False
     #: For a load or an index, the number of its path; None if it is dense.
     path: int | None = None
-    #: For a load or a table, which input it reads.
+    #: For a load or a table, which input it reads. For a reduction, its number among the kernel's.
     binding: int = 0
 
 
@@ -32,6 +32,14 @@ class Expression(NamedTuple):
     @property
     def result_dtypes(self) -> list[DType]:
         return [self.instructions[result].dtype for result in self.results]
+
+    def needed_by(self, results: slice) -> list[int]:
+        """The numbers of the instructions that some of the results depend on, in order."""
+        needed = set(self.results[results])
+        for number in reversed(range(len(self.instructions))):
+            if number in needed:
+                needed.update(self.instructions[number].operands)
+        return sorted(needed)
 
     @property
     def operations(self) -> tuple[str, ...]:

@@ -8,9 +8,10 @@ from gpuarray.compiler.bindings import Parameters
 from gpuarray.compiler.scalar import Value, define
 from gpuarray.compiler.shader import current, emit
 from gpuarray.compiler.types import U32
+from gpuarray.graph import reduction
 from gpuarray.graph.node import Node
 
-WORKGROUP_SIZE = 256
+WORKGROUP_SIZE = reduction.WORKGROUP_SIZE
 _MAX_GRID = 65535
 
 #: The part of a buffer that a binding shows: its first byte and its length.
@@ -47,7 +48,7 @@ def grid(workgroups: int) -> tuple[int, int]:
 
 
 @contextmanager
-def entry_point(parameters: Parameters) -> Iterator[tuple[Value, Value]]:
+def entry_point(parameters: Parameters, threads: int = WORKGROUP_SIZE) -> Iterator[tuple[Value, Value]]:
     """Trace `main`. Gives the number of the workgroup, and of the thread in it."""
     shader = current()
     parameters.declare()
@@ -56,7 +57,7 @@ def entry_point(parameters: Parameters) -> Iterator[tuple[Value, Value]]:
     yield define(U32, "workgroup_id.y * workgroups.x + workgroup_id.x"), Value(U32, "thread")
     shader.declare(
         "main",
-        f"@compute @workgroup_size({WORKGROUP_SIZE})\n"
+        f"@compute @workgroup_size({threads})\n"
         "fn main(\n"
         "    @builtin(workgroup_id) workgroup_id: vec3u,\n"
         "    @builtin(num_workgroups) workgroups: vec3u,\n"

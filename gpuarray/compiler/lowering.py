@@ -65,7 +65,7 @@ def lower(group: Group, results: list[Node]) -> tuple[Expression, Arguments]:
             op, number = (TABLE, None) if path is ANYWHERE else (LOAD, _number(path, paths))
             instruction = Instruction(op, node.dtype, (), False, number, binding)
         elif node.op == REDUCE:
-            instruction = Instruction(REDUCE, node.dtype)
+            instruction = Instruction(REDUCE, node.dtype, binding=0 if node is group.core else group.stages.index(node))
         elif node.op == INDEX:
             instruction = Instruction(INDEX, node.dtype, (), False, _number(path, paths))
         elif node.op == CONSTANT:

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from gpuarray.compiler import elementwise, reduction, scatter
+from gpuarray.compiler import elementwise, reduction, rows, scatter
 from gpuarray.compiler.fusion import Group, fuse, must_store, unevaluated
 from gpuarray.compiler.launch import Launch, Step
 from gpuarray.compiler.lowering import ConstantWord
@@ -87,7 +87,10 @@ def _template(group: Group, traits: Traits, numbers: dict[Node, int]) -> _Templa
     """A routine plans itself each time, so its number is enough."""
     if group.core is not None and group.core.op == ROUTINE:
         return numbers[group.core]
-    kind = elementwise if group.core is None else scatter if group.core.op == SCATTER else reduction
+    if group.core is None:
+        kind = rows if group.stages else elementwise
+    else:
+        kind = scatter if group.core.op == SCATTER else reduction
     step: Step = kind.plan(group, traits)
     launches = []
     for launch in step.launches:

@@ -201,7 +201,8 @@ def _float_constant(number: float, type: Type) -> Value:
 
 
 def _keep(type: Type, expression: str) -> str:
-    return f"{current().include(f'keep_{type.name}')}({expression})"
+    shader = current()
+    return f"({expression})" if shader.relaxed else f"{shader.include(f'keep_{type.name}')}({expression})"
 
 
 def hidden_zero(type: Type) -> Value:

@@ -50,6 +50,8 @@ class Shader:
     def __init__(self, traits: Traits) -> None:
         self.traits = traits
         self.body = Body(quick=False)
+        #: Float operations have no barriers: see `relaxed`.
+        self.relaxed = False
         self.traced: dict[Hashable, Any] = {}
         self._declarations: dict[str, str] = {}
 
@@ -114,6 +116,18 @@ def block(header: str) -> Iterator[None]:
     yield
     body.depth -= 1
     body.add("}")
+
+
+@contextmanager
+def relaxed() -> Iterator[None]:
+    """Let the driver reorder and contract the float operations traced inside, as sums and products may.
+
+    It may also assume that they meet no NaN or infinity, so test for those by their bits.
+    """
+    shader = current()
+    previous, shader.relaxed = shader.relaxed, True
+    yield
+    shader.relaxed = previous
 
 
 def note_redo() -> None:

@@ -1,0 +1,55 @@
+"""What a REDUCE node asks for, and how its work is shared out."""
+
+from typing import NamedTuple
+
+from gpuarray.graph.layout import Layout, Path, extend
+
+WORKGROUP_SIZE = 256
+#: The neighbouring elements that a thread reads at once.
+LANES = 4
+#: The most terms that one accumulator takes in a row, which bounds the error of a sum.
+_RUN = 32
+#: The loads that a thread gets before its team grows.
+_LOADS = 4
+#: The threads that read neighbouring columns, so that a warp's accesses coalesce.
+_COLUMN_THREADS = 32
+#: For fewer elements than this, a second kernel costs more than scattered reads do.
+_SMALL = 1 << 20
+
+
+class Reduction(NamedTuple):
+    """Reduces an (outer, length, inner) operand to (outer, parts, inner) with a binary primitive."""
+
+    primitive: str
+    #: The words of the element that the primitive leaves others unchanged by.
+    identity: tuple[int, ...]
+    outer: int
+    length: int
+    inner: int
+
+    @property
+    def team(self) -> int:
+        """The threads that share a part. Each gets a few loads, or the tree would be most of the work."""
+        loads = self.length if self.inner > 1 else -(-self.length // LANES)
+        wide = self.inner > 1 and self.outer * self.length * self.inner > _SMALL
+        neighbours = min(_COLUMN_THREADS, _power_of_two(-(-self.inner // LANES))) if wide else 1
+        return min(WORKGROUP_SIZE // neighbours, _power_of_two(-(-loads // _LOADS)))
+
+    @property
+    def part_length(self) -> int:
+        return self.team * _RUN * (1 if self.inner > 1 else LANES)
+
+    @property
+    def parts(self) -> int:
+        return -(-self.length // self.part_length)
+
+    @property
+    def row_path(self) -> Path | None:
+        """If one team reduces a whole row: the path that broadcasts the results back along their rows."""
+        if self.inner > 1 or self.parts > 1:
+            return None
+        return extend((), Layout((self.outer, self.length), (1, 0)), self.outer)
+
+
+def _power_of_two(at_least: int) -> int:
+    return 1 << (at_least - 1).bit_length()
