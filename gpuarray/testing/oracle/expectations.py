@@ -12,6 +12,9 @@ from gpuarray.testing.oracle.dtypes import COMPLEX128, KIND, Array, DType, Shape
 from gpuarray.testing.oracle.precise import CONTEXT, INFINITY, ZERO
 from gpuarray.testing.oracle.precise_complex import Point
 
+#: The relative error of the references themselves.
+_PRECISION = Decimal("1e-40")
+
 
 def _place(index: int, shape: Shape) -> str:
     return f"at {list(map(int, np.unravel_index(index, shape)))}"
@@ -64,7 +67,8 @@ class Bound(NamedTuple):
         if self.signed_zero and got == 0 and Decimal(got.real).is_signed() != self.exact.real.is_signed():
             return False
         distance = Point(_gap(got.real, self.exact.real, dtype), _gap(got.imag, self.exact.imag, dtype)).norm()
-        return distance <= (self.radius if not self.radius.is_nan() else ZERO)
+        own_error = sum([abs(part) for part in self.exact if part.is_finite()], ZERO) * _PRECISION
+        return distance <= self.radius + own_error
 
 
 def _gap(got: float, exact: Decimal, dtype: DType) -> Decimal:

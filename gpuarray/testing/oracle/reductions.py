@@ -78,12 +78,12 @@ def total(
 
 def scan(name: str, x: Array, *, axis: int) -> Expectation:
     """The running `sum` or `prod`."""
-    x = astype(x, _total_dtype(x, None))
+    x, axes = astype(x, _total_dtype(x, None)), normalize_axis_tuple(axis, x.ndim)
     if KIND[x.dtype] in "iu":
         return Exact(getattr(np, f"cumulative_{name}")(x, axis=axis))
 
     def bounds(within: Limits) -> Iterable[Bound]:
-        lines = _lines(x, (axis % x.ndim,))
+        lines = _lines(x, axes)
         found = [_TOTALS[name](line[: stop + 1], within) for line in lines for stop in range(len(line))]
         places = np.arange(x.size).reshape(np.moveaxis(x, axis, -1).shape)
         return [found[place] for place in np.moveaxis(places, -1, axis).flat]

@@ -35,6 +35,7 @@ _COMPLEX_SPECIAL_CASES: dict[str, Callable[..., Any]] = {
 }
 #: The standard leaves their infinities to the implementation, and NumPy's depend on the formula.
 _OPEN_AT_INFINITY = frozenset(("multiply", "square", "divide", "reciprocal", "pow", "sign"))
+_PRODUCTS = frozenset(("multiply", "square"))
 
 
 def expect(name: str, *operands: Array) -> Bounded:
@@ -56,18 +57,20 @@ def _real_bound(name: str, dtype: DType, *operands: float) -> Bound:
 
 
 def _complex_bound(name: str, dtype: DType, *operands: complex) -> Bound | None:
-    points, (eps, _, normal, _) = list(map(Point.of, operands)), limits(dtype)
-    error = COMPLEX_EPS * Decimal(eps)
-    if not all(point.is_finite() for point in points) or not (
-        (exact := precise_complex.FUNCTIONS[name](*points)).is_finite()
-    ):
+    points, (eps, _, normal, most) = list(map(Point.of, operands)), limits(dtype)
+    exact = precise_complex.FUNCTIONS[name](*points) if all(map(Point.is_finite, points)) else Point(precise.NAN)
+    if not exact.is_finite():
         if name in _OPEN_AT_INFINITY:
             return None
+        # C libraries differ in which part is NaN and which infinite.
         exact = Point.of(complex((_COMPLEX_SPECIAL_CASES.get(name) or getattr(np, name))(*operands)))
         if not exact.is_finite():
             return Bound(Point(precise.NAN), may_overflow=True)
-    elif name == "pow":
+    error = COMPLEX_EPS * Decimal(eps)
+    if name == "pow":
         error *= 1 + points[1].norm() * (1 + precise_complex.log(points[0]).norm())
-        if error > 1:  # no digit is left
+        if not error < 1:  # no digit is owed
             return None
-    return Bound(exact, error * max(exact.norm(), Decimal(normal)))
+    radius = error * max(exact.norm(), Decimal(normal))
+    # As in NumPy, a product past the range may hold the NaN of inf - inf.
+    return Bound(exact, radius, may_overflow=name in _PRODUCTS and exact.norm() + radius > Decimal(most))
