@@ -6,6 +6,7 @@ Keywords are ONNX's attribute names, with ONNX's defaults. Floats narrower than 
 from .definition import from_onnx
 from .elementary import erf, exp, log, sign, sin, tanh
 from .gated import geglu, swiglu
+from .normalization import layer_normalization, log_softmax, rms_normalization, softmax
 from .piecewise import hard_sigmoid, hard_swish, leaky_relu, prelu, relu, shrink, thresholded_relu
 from .smooth import celu, elu, gelu, mish, selu, sigmoid, softplus, softsign, swish
 
@@ -19,16 +20,20 @@ __all__ = [
     "gelu",
     "hard_sigmoid",
     "hard_swish",
+    "layer_normalization",
     "leaky_relu",
     "log",
+    "log_softmax",
     "mish",
     "prelu",
     "relu",
+    "rms_normalization",
     "selu",
     "shrink",
     "sigmoid",
     "sign",
     "sin",
+    "softmax",
     "softplus",
     "softsign",
     "swiglu",

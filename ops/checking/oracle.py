@@ -15,7 +15,7 @@ _erfc = np.vectorize(math.erfc, otypes=[np.float64])
 
 
 def expected_outputs(op: str, inputs: Sequence[HostArray], attributes: Mapping[str, Any]) -> tuple[HostArray, ...]:
-    """The outputs of ONNX operator `op`, rounded to the dtype of its first input."""
+    """The outputs of ONNX operator `op`. The first is rounded here, to the first input's dtype."""
     formula = ORACLES[op]
     parameters = inspect.signature(formula).parameters
     dtype = inputs[0].dtype
@@ -27,8 +27,8 @@ def expected_outputs(op: str, inputs: Sequence[HostArray], attributes: Mapping[s
         if "dtype" in parameters:
             keywords["dtype"] = dtype
         results = formula(*(x if is_integer(x.dtype) else x.astype(np.float64) for x in inputs), **keywords)
-    results = results if isinstance(results, tuple) else (results,)
-    return tuple(np.asarray(y, dtype) if is_integer(dtype) else round_once(y, dtype) for y in results)
+    first, *others = results if isinstance(results, tuple) else (results,)
+    return np.asarray(first, dtype) if is_integer(dtype) else round_once(first, dtype), *others
 
 
 def _sigmoid(x: HostArray) -> Any:
@@ -62,6 +62,33 @@ def _shrink(x: HostArray, bias: float = 0.0, lambd: float = 0.5) -> Any:
     return np.array([int(value) % 2**64 for value in exact], np.uint64).astype(x.dtype).reshape(x.shape)
 
 
+def _log_softmax(x: HostArray, axis: int = -1) -> Any:
+    shifted = x - x.max(axis, keepdims=True, initial=-np.inf)
+    # The sum is 1 + rest, and log1p keeps a rest that is too small to change it.
+    rest = np.where(shifted == 0, 0, np.exp(shifted)).sum(axis, keepdims=True)
+    return shifted - np.log1p(rest + ((shifted == 0).sum(axis, keepdims=True) - 1))
+
+
+def _block_mean(x: HostArray, axis: int) -> Any:
+    blocks = x.reshape(*x.shape[:axis], math.prod(x.shape[axis:]))
+    return (blocks.sum(-1) / blocks.shape[-1]).reshape(x.shape[:axis] + (1,) * len(x.shape[axis:]))
+
+
+def _layer_normalization(
+    x: HostArray, scale: HostArray, b: Any = 0, axis: int = -1, epsilon: float = 1e-5, stash_type: int = 1
+) -> Any:
+    mean = _block_mean(x, axis)
+    spread = np.sqrt(_block_mean((x - mean) ** 2, axis) + epsilon)
+    stash = np.float64 if stash_type == 11 else np.float32
+    return (x - mean) / spread * scale + b, mean.astype(stash), (1 / spread).astype(stash)
+
+
+def _rms_normalization(
+    x: HostArray, scale: HostArray, axis: int = -1, epsilon: float = 1e-5, stash_type: int = 1
+) -> Any:
+    return x * scale * (_block_mean(x**2, axis) + epsilon) ** -0.5
+
+
 ORACLES: dict[str, Callable[..., Any]] = {
     "Celu": lambda x, alpha=1.0: np.where(x >= 0, x, alpha * np.expm1(x / alpha)),
     "Elu": lambda x, alpha=1.0: np.where(x >= 0, x, alpha * np.expm1(x)),
@@ -71,16 +98,20 @@ ORACLES: dict[str, Callable[..., Any]] = {
     "Gelu": _gelu,
     "HardSigmoid": lambda x, alpha=0.2, beta=0.5: np.clip(alpha * x + beta, 0, 1),
     "HardSwish": lambda x: x * np.clip((x + 3) / 6, 0, 1),
+    "LayerNormalization": _layer_normalization,
     "LeakyRelu": lambda x, alpha=0.01: np.where(x >= 0, x, alpha * x),
     "Log": lambda x: np.log(x),
+    "LogSoftmax": _log_softmax,
     "Mish": lambda x: x * np.tanh(np.logaddexp(0, x)),
     "PRelu": lambda x, slope: np.where(x >= 0, x, slope * x),
+    "RMSNormalization": _rms_normalization,
     "Relu": lambda x: np.maximum(x, 0),
     "Selu": _selu,
     "Shrink": _shrink,
     "Sigmoid": _sigmoid,
     "Sign": lambda x: np.select([x > 0, x < 0], [np.ones_like(x), -np.ones_like(x)], x),
     "Sin": lambda x: np.sin(x),
+    "Softmax": lambda x, axis=-1: np.exp(_log_softmax(x, axis)),
     "Softplus": lambda x: np.logaddexp(0, x),
     "Softsign": lambda x: x / (1 + np.abs(x)),
     "SwiGLU": _swiglu,

@@ -13,9 +13,10 @@ from gpuarray.ops.dtypes import NARROW_FLOATS
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 NAMESPACES = ["numpy", "array_api_strict", "gpuarray"]
+NORMALIZATIONS = ["LayerNormalization", "LogSoftmax", "RMSNormalization", "Softmax"]
 
-# Every operator with its defaults, then the attribute settings that take another path or stress a formula.
-VARIANTS = [(op, {}) for op in sorted(ORACLES)] + [
+# Every elementwise operator with its defaults, then the attribute settings that take another path or stress a formula.
+VARIANTS = [(op, {}) for op in sorted(ORACLES) if op not in NORMALIZATIONS] + [
     ("Celu", {"alpha": 0.3}),
     ("Elu", {"alpha": 1.7}),
     ("GeGLU", {"approximate": "tanh"}),
@@ -50,6 +51,11 @@ def arity(op):
     return len(input_names(from_onnx(op)))
 
 
-def apply(namespace, op, inputs, attributes=None):
+def apply_all(namespace, op, inputs, attributes=None):
     xp = load(namespace, inputs[0].dtype)
-    return np.asarray(from_onnx(op)(*(xp.asarray(x) for x in inputs), **(attributes or {})))
+    outputs = from_onnx(op)(*(xp.asarray(x) for x in inputs), **(attributes or {}))
+    return [np.asarray(y) for y in (outputs if isinstance(outputs, tuple) else (outputs,))]
+
+
+def apply(namespace, op, inputs, attributes=None):
+    return apply_all(namespace, op, inputs, attributes)[0]

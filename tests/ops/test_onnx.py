@@ -12,7 +12,7 @@ from gpuarray.ops import from_onnx
 from gpuarray.ops.checking.rounding import DTYPES
 from gpuarray.ops.definition import OPERATORS, input_names
 from gpuarray.ops.dtypes import INTEGERS
-from tests.ops.support import apply, arity, namespaces_for
+from tests.ops.support import apply_all, arity, namespaces_for
 
 
 def attribute_value(proto):
@@ -51,9 +51,10 @@ def test_node_case(case, namespace):
     (node,) = case.model.graph.node
     attributes = {each.name: attribute_value(each) for each in node.attribute}
     for inputs, outputs in case.data_sets:
-        got, expected = apply(namespace, node.op_type, [as_numpy(x) for x in inputs], attributes), as_numpy(outputs[0])
-        assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
-        np.testing.assert_allclose(got.astype(np.float64), expected.astype(np.float64), case.rtol, case.atol)
+        results = apply_all(namespace, node.op_type, [as_numpy(x) for x in inputs], attributes)
+        for got, expected in zip(results, map(as_numpy, outputs), strict=True):
+            assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
+            np.testing.assert_allclose(got.astype(np.float64), expected.astype(np.float64), case.rtol, case.atol)
 
 
 @pytest.mark.parametrize("op", sorted(OPERATORS))
