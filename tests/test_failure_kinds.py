@@ -54,8 +54,8 @@ def test_integer_remainder_negative():
     bottoms = [7, 3, -3, -3, 56, 1000, -5]
     for dtype in (xp.int32, xp.int64):
         a, b = xp.asarray(tops, dtype=dtype), xp.asarray(bottoms, dtype=dtype)
-        _same(a % b, [p % q for p, q in zip(tops, bottoms)])
-        _same(a // b, [p // q for p, q in zip(tops, bottoms)])
+        _same(a % b, [p % q for p, q in zip(tops, bottoms, strict=True)])
+        _same(a // b, [p // q for p, q in zip(tops, bottoms, strict=True)])
 
 
 def test_infinite_scalar():
@@ -88,7 +88,7 @@ def test_long_float32_sum():
 def test_sort_with_nan():
     """Sorting orders all the numbers and puts NaN after infinity (NumPy rule)."""
     numbers = [-INF, *range(-2500, 2500), INF]
-    want = np.array(numbers + [NAN, -NAN, NAN], dtype=np.float32)
+    want = np.array([*numbers, NAN, -NAN, NAN], dtype=np.float32)
     shuffled = np.random.default_rng(0).permutation(want)
     x = xp.asarray(shuffled)
     _same(xp.sort(x), want)

@@ -47,8 +47,8 @@ def _tiles(group: Group, arguments: Arguments, lanes: int, limit: int) -> list[L
             pending += [(middle, stop), (start, middle)]
         else:
             raise ValueError(
-                f"this view or index reads neighbouring elements from places more than {limit} bytes apart, which is the most "
-                "that this device binds at once: work on smaller slices"
+                f"this view or index reads neighbouring elements from places more than {limit} bytes apart, "
+                "which is the most that this device binds at once: work on smaller slices"
             )
     return launches
 

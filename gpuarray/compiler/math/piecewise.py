@@ -36,10 +36,23 @@ def sign(x: Value) -> Value:
 
 def _to_whole(name: str, x: Value) -> Value:
     """Hardware rounding for what may have a fraction. It can lose the sign of zero, so that is put back."""
-    whole = select(below(x, 2.0**x.type.format.fraction_bits), builtin(name, x), x)
+    rounded = _whole_double(name, x) if x.type.bits == 64 else builtin(name, x)
+    whole = select(below(x, 2.0**x.type.format.fraction_bits), rounded, x)
     result = copy_sign(whole, x)
     result.floor = result.grain = 0
     return result
+
+
+def _whole_double(name: str, x: Value) -> Value:
+    """The magnitude of the result. On some processors, old lavapipe gets `trunc` and `round` of an f64 wrong."""
+    size = floats.magnitude(x)
+    nearest = (size + 2.0**52) - 2.0**52
+    if name == "round":
+        return nearest
+    step = select(floats.bits(nearest) > floats.bits(size), x.like(-1.0), 0.0)
+    if name == "floor":
+        step = select(sign_bit(x), convert(floats.bits(nearest) < floats.bits(size), x.type), step)
+    return nearest + step
 
 
 @implements("trunc", "f", fits=True)
