@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from gpuarray.compiler.fusion import unevaluated
 from gpuarray.compiler.launch import Step
 from gpuarray.compiler.planner import plan
-from gpuarray.graph.dtypes import DOUBLES, DType
+from gpuarray.graph.dtypes import DType
 from gpuarray.graph.layout import Shape
 from gpuarray.graph.node import STORED, Node
 from gpuarray.runtime.device import Device, Engine
@@ -27,11 +27,6 @@ _FREELY_PINNED_ARRAYS = 4
 def check_fits(device: Device, dtype: DType, size: int, stored: bool = False) -> None:
     """Refuse what the device cannot compute, or cannot hold if it is `stored`."""
     traits = device._engine.traits
-    if not traits.float64 and dtype in DOUBLES:
-        raise TypeError(
-            f"{dtype} needs the shader-f64 feature, which {device} lacks: "
-            "pass dtype=xp.float32 or xp.complex64, or pick another adapter with GPUARRAY_DEVICE"
-        )
     if size > MAX_ELEMENTS:
         raise ValueError(f"an array of {size} elements is past the limit of {MAX_ELEMENTS}")
     if stored and size * dtype.itemsize > traits.max_buffer_bytes:

@@ -16,17 +16,8 @@ COMPLEXES = [xp.complex64, xp.complex128]
 ALL_DTYPES = [xp.bool, *INTEGERS, *FLOATS, *COMPLEXES]
 
 
-def has_doubles():
-    return xp.asarray(0).device._engine.traits.float64
-
-
-def available(dtypes):
-    """Those that this device has. test_devices.py checks that the others are refused."""
-    return [dtype for dtype in dtypes if has_doubles() or dtype not in (xp.float64, xp.complex128)]
-
-
 def each_dtype(dtypes, name="dtype"):
-    return pytest.mark.parametrize(name, available(dtypes), ids=str)
+    return pytest.mark.parametrize(name, dtypes, ids=str)
 
 
 def edge_values(dtype):

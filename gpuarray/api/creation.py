@@ -4,8 +4,6 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from numpy.typing import NDArray
-
 import gpuarray
 from gpuarray import execution
 from gpuarray.api import host
@@ -13,7 +11,7 @@ from gpuarray.api.arguments import as_device, as_shape, check_array, common_devi
 from gpuarray.array import GPUArray, Scalar
 from gpuarray.graph import dtypes
 from gpuarray.graph.dtypes import DType, as_dtype
-from gpuarray.graph.node import STORED, Node, constant
+from gpuarray.graph.node import Node, constant
 from gpuarray.runtime.device import Device
 
 ShapeLike = int | Sequence[int]
@@ -40,7 +38,6 @@ def asarray(
         return _assemble(obj, dtype, device)
     data, device = host.to_host_array(obj, dtype, types), as_device(device)
     if data.ndim == 0:
-        execution.check_fits(device, data.dtype, 1)
         return GPUArray._of(constant(data, 1), (), device)
     return GPUArray._of(execution.upload(device, data), data.shape, device)
 
@@ -80,13 +77,6 @@ def as_arrays(name: str, values: Sequence[Any]) -> list[GPUArray]:
     return [value if isinstance(value, GPUArray) else asarray(value, device=device) for value in values]
 
 
-def carry(data: NDArray[Any], device: Device) -> GPUArray:
-    """Upload what was a GPUArray elsewhere. A device that cannot compute with its dtype still holds its bytes."""
-    words = data.reshape(-1).view(dtypes.uint64) if data.dtype in dtypes.DOUBLES else data
-    node = Node(STORED, data.dtype, data.size).settle(execution.upload(device, words).storage)
-    return GPUArray._of(node, data.shape, device)
-
-
 def astype(x: GPUArray, dtype: DType, /, *, copy: bool = True, device: Device | None = None) -> GPUArray:
     """`x` in another dtype, rounded once. Floats saturate to integers, with 0 for NaN; integers wrap."""
     check_array("astype", x)
@@ -94,19 +84,10 @@ def astype(x: GPUArray, dtype: DType, /, *, copy: bool = True, device: Device | 
     if dtypes.KIND[x.dtype] == "c" and dtypes.KIND[dtype] not in "bc":
         raise TypeError(f"astype cannot make {dtype} of {x.dtype}: take the real part first")
     if device is not x.device:
-        return carry(x.__array__(), device) if dtype == x.dtype else _moved_and_cast(x, dtype, device)
+        return astype(asarray(x.__array__(), device=device), dtype, copy=False)
     if dtype == x.dtype:
         return x._snapshot() if copy else x
-    execution.check_fits(device, x.dtype if x.dtype in dtypes.DOUBLES else dtype, 0)
     return GPUArray._of(cast(x._read(), dtype), x.shape, device)
-
-
-def _moved_and_cast(x: GPUArray, dtype: DType, device: Device) -> GPUArray:
-    """The cast runs on the device that has float64, if only one has."""
-    if device._engine.traits.float64:
-        return astype(carry(x.__array__(), device), dtype)
-    execution.check_fits(device, dtype, 0)
-    return carry(astype(x, dtype).__array__(), device)
 
 
 def cast(node: Node, dtype: DType) -> Node:
@@ -123,7 +104,6 @@ def full(shape: ShapeLike, fill_value: Scalar, *, dtype: DType | None = None, de
             raise TypeError(f"full takes a number or a 0-d array as its value, not one of shape {filler.shape}")
         return GPUArray._of(filler._read(shape), shape, device)
     dtype = as_dtype(getattr(fill_value, "dtype", dtypes.DEFAULT[kind]) if dtype is None else dtype)
-    execution.check_fits(device, dtype, 0)
     return GPUArray._of(constant(host.scalar(fill_value, dtype), math.prod(shape)), shape, device)
 
 

@@ -4,11 +4,11 @@ import functools
 import re
 from collections.abc import Callable, Sequence
 
-from gpuarray import execution
 from gpuarray.api.primitives import Operands
 from gpuarray.array import GPUArray, Operand
 from gpuarray.compiler.math.custom import Custom
 from gpuarray.compiler.math.storage import register_type
+from gpuarray.compiler.shader import is_emulated
 from gpuarray.graph.dtypes import KIND, DType, as_dtype
 from gpuarray.runtime.device import Device
 
@@ -68,9 +68,13 @@ def _check_form(expression: str) -> None:
 def _check_compiles(primitive: Custom, operand: DType, result: DType, device: Device) -> None:
     """Compiles the expression alone, so that the call raises the error and not some later read."""
     for dtype in (operand, result):
-        execution.check_fits(device, dtype, 0)
-        if KIND[dtype] == "c" or (dtype.itemsize == 8 and not device._engine.traits.int64):
-            raise TypeError(f"WGSL on {device} has no type for {dtype}: cast the kernel's arguments or result")
+        if KIND[dtype] == "c":
+            raise TypeError(f"WGSL has no type for {dtype}: give the kernel real arguments and a real result")
+        if is_emulated(register_type(dtype), device._engine.traits):
+            raise TypeError(
+                f"{dtype} is emulated on {device}, so WGSL there has no type for it: "
+                "cast the kernel's arguments or result to 32 bits, or write it with array functions"
+            )
     with device._engine as engine:
         report = engine.shader_errors(f"fn custom{primitive.definition(register_type(operand), register_type(result))}")
     if report:

@@ -4,7 +4,7 @@ from typing import Any
 
 from gpuarray.api.arguments import MAX_RANK, as_device
 from gpuarray.api.data_types import isdtype
-from gpuarray.graph.dtypes import DEFAULT, DOUBLES, KIND, NARROW_FLOATS, DType
+from gpuarray.graph.dtypes import DEFAULT, KIND, NARROW_FLOATS, DType
 from gpuarray.runtime.device import Device, all_devices, default_device
 
 
@@ -30,9 +30,10 @@ class NamespaceInfo:
         return {name: DEFAULT[kind] for name, kind in kinds.items()}
 
     def dtypes(self, *, device: Device | None = None, kind: str | tuple[str, ...] | None = None) -> dict[str, DType]:
-        """The standard's dtypes that a device has, by name. It excludes the narrow floats, which all devices have."""
-        missing = NARROW_FLOATS if as_device(device)._engine.traits.float64 else NARROW_FLOATS | DOUBLES
-        return {dtype.name: dtype for dtype in KIND if dtype not in missing and (kind is None or isdtype(dtype, kind))}
+        """The standard's dtypes, by name. Every device has them all, and the narrow floats besides."""
+        as_device(device)
+        standard = [dtype for dtype in KIND if dtype not in NARROW_FLOATS]
+        return {dtype.name: dtype for dtype in standard if kind is None or isdtype(dtype, kind)}
 
 
 def __array_namespace_info__() -> NamespaceInfo:

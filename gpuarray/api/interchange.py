@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from gpuarray.api.arguments import as_device, as_shape
-from gpuarray.api.creation import asarray, carry
+from gpuarray.api.creation import asarray
 from gpuarray.array import GPUArray
 from gpuarray.graph.dtypes import KIND, DType, real_part
-from gpuarray.runtime.device import Device, default_device
+from gpuarray.runtime.device import Device
 
 _PICKLE_VERSION = 1
 _DTYPES = {dtype.name: dtype for dtype in KIND}
@@ -80,7 +80,7 @@ def _restore_array(version: int, *fields: Any) -> GPUArray:
     if len(data) != math.prod(shape) * dtype.itemsize:
         raise ValueError(f"this pickle is damaged: it has {len(data)} bytes for {name} of shape {shape}")
     codes = np.frombuffer(data, _codes(dtype).newbyteorder("<")).astype(_codes(dtype), copy=False)
-    return carry(codes.view(dtype).reshape(shape), default_device())
+    return asarray(codes.view(dtype).reshape(shape))
 
 
 _restore_array.__module__ = "gpuarray"

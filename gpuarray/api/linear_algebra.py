@@ -70,7 +70,6 @@ def vecdot(x1: GPUArray, x2: GPUArray, /, *, axis: int = -1) -> GPUArray:
 def _contract(a: GPUArray, b: GPUArray, batch: Shape, shape: Shape) -> GPUArray:
     """Contract the last axes of (..., rows, inner) and (..., columns, inner). The result takes `shape`."""
     dtype = promote(a.dtype, b.dtype)
-    execution.check_fits(a.device, dtype, 0)
     if not a.size or not b.size:
         return zeros(shape, dtype=dtype, device=a.device)
     a, b = (x._view(x._strided.broadcast(batch + x.shape[-2:])) for x in (a, b))

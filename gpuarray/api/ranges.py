@@ -12,11 +12,10 @@ from gpuarray.api.arguments import as_device, as_shape, check_array
 from gpuarray.api.creation import astype, full, zeros_like
 from gpuarray.api.logic import where
 from gpuarray.array import GPUArray
-from gpuarray.compiler.math.progression import unpack
 from gpuarray.graph import dtypes
-from gpuarray.graph.dtypes import DOUBLES, KIND, NARROW_FLOATS, DType, as_dtype
+from gpuarray.graph.dtypes import DOUBLES, KIND, DType, as_dtype
 from gpuarray.graph.layout import Shape
-from gpuarray.graph.node import Node, constant
+from gpuarray.graph.node import Node
 from gpuarray.runtime.device import Device
 
 
@@ -146,16 +145,8 @@ def _progression(index: GPUArray, start: float, step: float, dtype: DType) -> GP
     if not (math.isfinite(start) and math.isfinite(step)):
         first, rest = (full((), start + count * step, dtype=dtype, device=device) for count in (0, 1))
         return where(index == 0, first, rest)
-    if device._engine.traits.float64:
-        terms = astype(index, dtypes.float64) * step + start
-        return astype(terms if floating else _apply("floor", terms.dtype, index, terms._read()), dtype)
-    operands = [
-        constant(part, index.size)
-        for significand, exponent in (unpack(start), unpack(step))
-        for part in (np.int64(significand), np.uint32(exponent))
-    ]
-    op = "progression_to_odd" if dtype in NARROW_FLOATS else "progression" if floating else "progression_floor"
-    return astype(_apply(op, dtypes.float32 if floating else dtypes.uint64, index, *operands, index._read()), dtype)
+    terms = astype(index, dtypes.float64) * step + start
+    return astype(terms if floating else _apply("floor", terms.dtype, index, terms._read()), dtype)
 
 
 def _apply(op: str, dtype: DType, index: GPUArray, *operands: Node) -> GPUArray:

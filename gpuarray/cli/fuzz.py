@@ -33,13 +33,13 @@ def run(args: argparse.Namespace) -> int:
     """Progress goes to standard error, so that the output of a failed run is a script. Returns 0 if all passed."""
     # Imported here because they bring in Hypothesis, which the other commands should not wait for.
     from gpuarray.testing.checking import Failure
-    from gpuarray.testing.generation import device_dtypes, random_program
+    from gpuarray.testing.generation import random_program
     from gpuarray.testing.shrinking import check_until, shrink
 
     start = reported = time.monotonic()
     seed = random.randrange(10**6) if args.seed is None else args.seed
     try:
-        device, dtypes = xp.asarray(0).device, device_dtypes()
+        device = xp.asarray(0).device
     except (RuntimeError, ValueError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
         if time.monotonic() - reported >= min(args.seconds / 10, 10):
             reported = time.monotonic()
             print(f"{reported - start:6.1f} s: {tally}", file=sys.stderr)
-        program = random_program(random.Random(f"{seed}/{passed}"), dtypes)
+        program = random_program(random.Random(f"{seed}/{passed}"))
         try:
             # The first program always finishes, so that a short run does not pass by checking nothing.
             if not check_until(program, start + args.seconds if passed else math.inf):

@@ -29,7 +29,7 @@ def _facts(traits: Traits) -> list[tuple[str, str]]:
         return ", ".join(f"float{bits} {'native' if bits in native else otherwise}" for bits in widths)
 
     return [
-        ("float64", "native" if traits.float64 else "not available"),
+        ("float64", "native" if traits.float64 else "emulated"),
         ("int64", "native" if traits.int64 else "emulated"),
         ("float16 conversion", "native" if traits.exact_float16 else "emulated"),
         ("subnormals", by_width(traits.keeps_subnormals, "emulated")),

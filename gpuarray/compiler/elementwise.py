@@ -68,7 +68,7 @@ def _window(array: Input, start: int, stop: int) -> Window:
 @functools.lru_cache(maxsize=2048)
 def render(expression: Expression, traits: Traits) -> tuple[str, int, tuple[str, ...]]:
     """The WGSL, the elements that a thread computes, and the names of the operations."""
-    lanes = lanes_for(expression)
+    lanes = lanes_for(expression, traits)
     with building(traits) as shader:
         parameters = Parameters()
         start, units = parameters.add("start"), parameters.add("units")

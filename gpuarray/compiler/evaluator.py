@@ -2,18 +2,20 @@
 
 import functools
 from collections.abc import Sequence
-from itertools import pairwise
+from contextlib import nullcontext
+from itertools import pairwise, repeat
 from typing import Any, NamedTuple
 
 from gpuarray.compiler import math
 from gpuarray.compiler.bindings import Buffer, Parameters, Words
 from gpuarray.compiler.control import Function, Variable, branch, leaves, loop_range, replace_leaves, trace
-from gpuarray.compiler.kernel import LOAD, Expression, Instruction, weight
+from gpuarray.compiler.kernel import LOAD, Expression, Instruction, is_software, weight
 from gpuarray.compiler.math.storage import decode, encode, word_count
-from gpuarray.compiler.scalar import Value, hidden_zero
-from gpuarray.compiler.shader import block, emit
+from gpuarray.compiler.scalar import Value, constant, hidden_zero
+from gpuarray.compiler.shader import block, current, emit
 from gpuarray.compiler.types import U32
 from gpuarray.graph.node import CONSTANT, INDEX, REDUCE, TABLE
+from gpuarray.runtime.traits import Traits
 
 #: Of the widest array. With 4 bytes a thread, a copy reaches half of an H200's bandwidth.
 BYTES_PER_THREAD = 16
@@ -38,13 +40,13 @@ class _Layout(NamedTuple):
         return position + index * self.strides[0] if self.strides else position
 
 
-def lanes_for(expression: Expression) -> int:
+def lanes_for(expression: Expression, traits: Traits) -> int:
     """Elements a thread: enough for wide accesses, and for whole words of the narrowest array."""
     instructions = expression.instructions
     sizes = [load.dtype.itemsize for load in instructions if load.op == LOAD]
     sizes += [dtype.itemsize for dtype in expression.result_dtypes]
     lanes = BYTES_PER_THREAD // max(sizes)
-    total = sum(weight(op, instructions[operands[-1]].dtype) for op, _, operands, *_ in instructions if operands)
+    total = sum(weight(op, dtype, traits) for op, dtype in expression.primitives)
     if any(ranks != (0,) for ranks in expression.paths) or total * lanes > _MAX_UNROLLED_WEIGHT:
         lanes = min(lanes, 4)
     return max(lanes, 4 // min(sizes))
@@ -92,11 +94,15 @@ class Evaluator:
         ]
         operands = [[source[lane] for source in loaded] for lane in range(self.lanes)]
         element = functools.partial(self._element, needed, wanted)
+        if self.lanes > 1 and any(is_software(*step, current().traits) for step in self.expression.primitives):
+            careful = trace(self._name, element, operands[0], quick=False)
+            blank = replace_leaves(careful.result, repeat(constant(0, U32)))
+            return _in_turn(careful, operands, [blank] * self.lanes, redo=False)
         quick = trace(self._name, element, operands[0], quick=True)
         results = [quick(*lane) for lane in operands]
         if not quick.may_redo:
             return results
-        return _redo(trace(self._name, element, operands[0], quick=False), operands, results)
+        return _in_turn(trace(self._name, element, operands[0], quick=False), operands, results, redo=True)
 
     def _positions(self, path: list[_Layout], first: Value) -> list[Value]:
         def locate(index: Value) -> Value:
@@ -164,15 +170,18 @@ def _declare_layout(name: str, rank: int, parameters: Parameters) -> _Layout:
     )
 
 
-def _redo(careful: Function, operands: Sequence[list[Words]], results: list[list[Words]]) -> list[list[Words]]:
-    """Recompute every lane if one asked for it.
+def _in_turn(
+    careful: Function, operands: Sequence[list[Words]], results: list[list[Words]], *, redo: bool
+) -> list[list[Words]]:
+    """Replace `results` by those of the careful code: with `redo`, only if a lane asked for it.
 
     The careful code is long, so a loop holds one copy. Lanes shift through it, since indexing would move them all
     from registers to memory; and its bound is opaque, so that it is not unrolled.
     """
     outputs = [[Variable(word) for word in leaves(lane)] for lane in results]
-    with block("if redo"):
-        emit("redo = false;")
+    with block("if redo") if redo else nullcontext():
+        if redo:
+            emit("redo = false;")
         inputs = [[Variable(word) for word in leaves(lane)] for lane in operands]
         with loop_range(0, hidden_zero(U32) + len(results)):
             redone = leaves(careful(*[variable.get() for variable in inputs[0]]))

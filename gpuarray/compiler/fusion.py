@@ -81,9 +81,9 @@ def unevaluated(roots: Iterable[Node]) -> list[Node]:
 def fuse(order: list[Node], wanted: set[Node], traits: Traits) -> list[Group]:
     """The kernels, in running order, that store at least the `wanted` nodes of an `unevaluated` graph."""
     # While a kernel grows, what it has yet to absorb counts as bindings. That overstates, so first try without.
-    groups = _Fuser(order, wanted, math.inf).run()
+    groups = _Fuser(order, wanted, traits, math.inf).run()
     if any(len(group.bindings) > traits.max_bindings for group in groups):
-        groups = _Fuser(order, wanted, traits.max_bindings).run()
+        groups = _Fuser(order, wanted, traits, traits.max_bindings).run()
     return groups
 
 
@@ -105,9 +105,10 @@ def must_store(order: list[Node], keep_held: bool) -> Iterable[Node]:
 
 
 class _Fuser:
-    def __init__(self, order: list[Node], wanted: set[Node], max_bindings: float) -> None:
+    def __init__(self, order: list[Node], wanted: set[Node], traits: Traits, max_bindings: float) -> None:
         self.order = order
         self.wanted = wanted
+        self.traits = traits
         self.max_bindings = max_bindings
         self.groups: list[Group] = []
         self.newest: dict[int, Group] = {}
@@ -125,7 +126,8 @@ class _Fuser:
             if node.detail.row_path is not None:
                 self.row_reductions[node] = node.detail
             return
-        self.chain[node] = max([self.chain.get(source, 0) for source in node.inputs], default=0) + _weight(node)
+        heaviest = max([self.chain.get(source, 0) for source in node.inputs], default=0)
+        self.chain[node] = heaviest + _weight(node, self.traits)
         for source in () if node.op in _INDIRECT else node.inputs:
             if source in self.row_reductions:
                 self.row_reductions[node] = self.row_reductions[source]
@@ -187,7 +189,7 @@ class _Fuser:
         return group
 
     def _has_room(self, group: Group, node: Node, path: Path, new_outputs: int) -> bool:
-        if (group.weight + _weight(node)) * (len(group.stages) + 1) > MAX_WEIGHT:
+        if (group.weight + _weight(node, self.traits)) * (len(group.stages) + 1) > MAX_WEIGHT:
             return False
         if self.max_bindings == math.inf:
             return True
@@ -205,7 +207,7 @@ class _Fuser:
 
     def _add(self, node: Node, group: Group, path: Path) -> None:
         group.members.add(node)
-        group.weight += _weight(node)
+        group.weight += _weight(node, self.traits)
         group.bindings.discard(self._binding(group, node, path))
         for source, inner in reads(node, path):
             self._read(source, group, inner)
@@ -246,7 +248,7 @@ def reads(node: Node, path: Path) -> list[tuple[Node, Path]]:
     return [(source, path) for source in node.inputs]
 
 
-def _weight(node: Node) -> int:
+def _weight(node: Node, traits: Traits) -> int:
     if node.op == VIEW:
         return 1 + len(node.detail.shape)
-    return weight(node.op, node.inputs[-1].dtype) if node.inputs else 0
+    return weight(node.op, node.inputs[-1].dtype, traits) if node.inputs else 0

@@ -3,9 +3,12 @@
 from typing import NamedTuple
 
 from gpuarray.compiler.math.registry import WEIGHTS
-from gpuarray.graph.dtypes import KIND, DType
+from gpuarray.graph.dtypes import DOUBLES, KIND, DType
+from gpuarray.runtime.traits import Traits
 
 LOAD = "load"
+_SOFTWARE_FACTOR = 4
+_ARITHMETIC = {"add", "subtract", "multiply"} | {op for (op, kind), size in WEIGHTS.items() if kind == "f" and size > 2}
 
 
 class Instruction(NamedTuple):
@@ -42,10 +45,21 @@ class Expression(NamedTuple):
         return sorted(needed)
 
     @property
+    def primitives(self) -> list[tuple[str, DType]]:
+        """Each operation, with the dtype of its last operand."""
+        return [(op, self.instructions[operands[-1]].dtype) for op, _, operands, *_ in self.instructions if operands]
+
+    @property
     def operations(self) -> tuple[str, ...]:
         return tuple([instruction.op for instruction in self.instructions if instruction.operands])
 
 
-def weight(op: str, operand_dtype: DType) -> int:
+def weight(op: str, operand_dtype: DType, traits: Traits) -> int:
     """The rough size of a primitive's code, in additions."""
-    return WEIGHTS.get((op, KIND[operand_dtype]), 1)
+    native = WEIGHTS.get((op, KIND[operand_dtype]), 1)
+    return native * _SOFTWARE_FACTOR if is_software(op, operand_dtype, traits) else native
+
+
+def is_software(op: str, operand_dtype: DType, traits: Traits) -> bool:
+    """Whether a primitive does emulated float64 arithmetic."""
+    return not traits.float64 and operand_dtype in DOUBLES and op in _ARITHMETIC

@@ -70,18 +70,30 @@ fn pair_shift_right_i64(a: vec2u, count: u32) -> vec2u {
     return pair_shift_right_u64(a ^ fill, count) ^ fill;
 }
 
+fn pair_leading_zeros(a: vec2u) -> u32 {
+    return countLeadingZeros(select(a.y, a.x, a.y == 0u)) + select(0u, 32u, a.y == 0u);
+}
+
+fn pair_to_f32(a: vec2u) -> f32 {
+    return f32(a.y) * 0x1p32f + f32(a.x);
+}
+
+// Moves from the rest (xy) to the quotient (zw) an estimate that is short by at most 1 and one part in 2**18.
+fn pair_divide_step(state: vec4u, divisor: vec2u, inverse: f32) -> vec4u {
+    let estimate = pair_to_f32(state.xy) * inverse;
+    let code = bitcast<u32>(estimate);
+    let whole = pair_shift_right_u64(vec2u(0u, (code << 8u) | 0x80000000u), 190u - (code >> 23u));
+    let part = select(whole, vec2u(), code < 0x3f800000u);
+    return vec4u(pair_subtract(state.xy, pair_multiply(part, divisor)), pair_add(state.zw, part));
+}
+
 fn pair_divide(a: vec2u, b: vec2u) -> vec2u {
     if (a.y | b.y) == 0u {
         return vec2u(a.x / b.x, 0u);
     }
-    var quotient = a;
-    var rest = vec2u();
-    for (var bit = 0u; bit < 64u; bit++) {
-        let overflows = rest.y >= 0x80000000u;
-        rest = pair_shift_left(rest, 1u) | vec2u(quotient.y >> 31u, 0u);
-        let fits = overflows | !pair_less_u64(rest, b);
-        rest = select(rest, pair_subtract(rest, b), fits);
-        quotient = pair_shift_left(quotient, 1u) | vec2u(u32(fits), 0u);
-    }
-    return quotient;
+    // Scaled down by more than the errors that WGSL allows, so that no estimate is too large.
+    let inverse = 0x1.ffffd8p-1f / pair_to_f32(b);
+    let half = pair_divide_step(pair_divide_step(vec4u(a, 0u, 0u), b, inverse), b, inverse);
+    let state = pair_divide_step(pair_divide_step(half, b, inverse), b, inverse);
+    return pair_add(state.zw, vec2u(u32(!pair_less_u64(state.xy, b)), 0u));
 }

@@ -2,7 +2,8 @@
 
 These are the hardware's operations. Integers wrap. Every float operation rounds as written, but may flush
 subnormal operands and results; `math.ieee` builds IEEE arithmetic on top. A Python number takes the type of
-the value it meets.
+the value it meets. Where the device lacks a 64-bit type, its values are pairs of words, and its operations are calls
+into library.wgsl and doubles.wgsl.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ from typing import TypeAlias
 import numpy as np
 
 from gpuarray.compiler.shader import current, note_redo
-from gpuarray.compiler.types import BOOL, F32, I32, U32, U64, Type
+from gpuarray.compiler.types import BOOL, F32, F64, I32, U32, U64, Type
 
 Operand: TypeAlias = "Value | float"
 
@@ -35,7 +36,7 @@ class Value:
 
     def require_floor(self, exponent: int) -> None:
         """In a quick function: ask for a redo unless the value is zero or at least 2**exponent."""
-        if self.floor < exponent:
+        if self.floor < exponent and not current().is_pair(self.type):
             note_redo()
             if self.literal is not None:
                 current().body.add("redo = true;")
@@ -105,10 +106,14 @@ class Value:
         return self - self // other * other
 
     def __neg__(self) -> Value:
-        return define(self.type, f"-({self.kept})") if self.type.kind == "f" else 0 - self
+        if self.type.kind != "f":
+            return 0 - self
+        if current().is_pair(self.type):
+            return _call(self.type, "double_negate", self)
+        return define(self.type, f"-({self.kept})")
 
     def __abs__(self) -> Value:
-        return define(self.type, f"abs({self.kept})") if self.type.kind == "f" else select(self < 0, -self, self)
+        return builtin("abs", self, loose=False) if self.type.kind == "f" else select(self < 0, -self, self)
 
     def __and__(self, other: Operand) -> Value:
         return define(self.type, f"{self.code} & {self.like(other).code}")
@@ -176,7 +181,7 @@ def constant(number: float, type: Type) -> Value:
         return _float_constant(number, type)
     code = int(number) % (1 << type.bits)
     if current().is_pair(type):
-        text = f"vec2u({code & 0xFFFFFFFF:#x}u, {code >> 32:#x}u)"
+        text = _pair_literal(code)
     elif type.kind == "i" and code >> (type.bits - 1):
         text = (
             f"{type.name}({code + 1 - (1 << type.bits)} - 1)"
@@ -188,10 +193,16 @@ def constant(number: float, type: Type) -> Value:
     return Value(type, text, literal=number)
 
 
+def _pair_literal(code: int) -> str:
+    return f"vec2u({code & 0xFFFFFFFF:#x}u, {code >> 32:#x}u)"
+
+
 def _float_constant(number: float, type: Type) -> Value:
     rounded = np.float32(number) if type == F32 else np.float64(number)
     code, format = int.from_bytes(rounded.tobytes(), "little"), type.format
-    if code and code & format.exponent_mask in (0, format.exponent_mask):
+    if current().is_pair(type):
+        text = _pair_literal(code)
+    elif code and code & format.exponent_mask in (0, format.exponent_mask):
         # WGSL has no literal for infinity or NaN, and compilers may lose -0 and subnormals.
         text = f"bitcast<{type.name}>({constant(code, type.unsigned).code} | {type.unsigned.name}(zero))"
     else:
@@ -202,7 +213,9 @@ def _float_constant(number: float, type: Type) -> Value:
 
 def _keep(type: Type, expression: str) -> str:
     shader = current()
-    return f"({expression})" if shader.relaxed else f"{shader.include(f'keep_{type.name}')}({expression})"
+    if shader.relaxed or shader.is_pair(type):
+        return f"({expression})"
+    return f"{shader.include(f'keep_{type.name}')}({expression})"
 
 
 def hidden_zero(type: Type) -> Value:
@@ -212,19 +225,25 @@ def hidden_zero(type: Type) -> Value:
 
 def disguised(x: Value) -> Value:
     """A float that no compiler can tell is `x`. They fold `x - x` to 0 and `x <= x` to true, forgetting NaN."""
+    if current().is_pair(x.type):
+        return x
     return bitcast(bitcast(x, x.type.unsigned) + hidden_zero(x.type.unsigned), x.type)
 
 
 def _call(type: Type, function: str, *arguments: Value) -> Value:
-    return define(type, f"{current().include(function)}({', '.join(argument.code for argument in arguments)})")
+    return define(type, f"{current().include(function)}({', '.join(argument.kept for argument in arguments)})")
 
 
-_PAIR_ARITHMETIC = {"+": "pair_add", "-": "pair_subtract", "*": "pair_multiply", "/": "pair_divide"}
+_NAMES = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide", "<": "less", "<=": "less_equal", "==": "equal"}
 
 
 def _arithmetic(symbol: str, a: Value, b: Value) -> Value:
     if current().is_pair(a.type):
-        return _call(a.type, _PAIR_ARITHMETIC[symbol], a, b)
+        if a.type.kind == "f":
+            return _call(a.type, f"double_{_NAMES[symbol]}", a, b)
+        if symbol == "*" and b.literal is not None and b.literal > 0 and int(b.literal).bit_count() == 1:
+            return a << int(b.literal).bit_length() - 1
+        return _call(a.type, f"pair_{_NAMES[symbol]}", a, b)
     if a.literal is not None and b.literal is not None:
         a = define(a.type, a.code)  # overflow in a constant expression would be a compile error
     expression = f"{a.kept} {symbol} {b.kept}"
@@ -244,6 +263,8 @@ def _shift(value: Value, symbol: str, count: Operand, pair_function: str) -> Val
 
 def _compare(symbol: str, a: Value, b: Value) -> Value:
     if a.type.kind == "f":
+        if current().is_pair(a.type):
+            return _call(BOOL, f"double_{_NAMES[symbol]}", a, b)
         if symbol != "<" and a.literal is None and b.literal is None:
             a = disguised(a)
         return define(BOOL, _keep(BOOL, f"({a.kept}) {symbol} ({b.kept})"))
@@ -281,7 +302,7 @@ def larger(first: Operand, second: Operand) -> Value:
 
 
 def has_fused_fma(type: Type) -> bool:
-    return type.bits in current().traits.fused_fma
+    return type.bits in current().traits.fused_fma or current().is_pair(type)
 
 
 def fma(first: Operand, second: Operand, third: Operand) -> Value:
@@ -289,13 +310,26 @@ def fma(first: Operand, second: Operand, third: Operand) -> Value:
     a, b, c = _unify(first, second, third)
     if not has_fused_fma(a.type):
         return a * b + c
+    result = multiply_add(a, b, c)
     # Compilers leave chains of fma alone, so a barrier is needed only where the chain ends.
-    return define(a.type, f"fma({a.code}, {b.code}, {c.code})", loose=True)
+    result.loose = True
+    return result
 
 
-def builtin(name: str, x: Value) -> Value:
-    """A unary WGSL function of a float, such as `floor`, `round`, `sqrt` or `inverseSqrt`."""
-    return define(x.type, f"{name}({x.kept})", loose=True)
+def multiply_add(a: Value, b: Value, c: Value) -> Value:
+    """`a * b + c` in the quickest way, for sums of products: it has no barrier, and may round once or twice."""
+    if a.type.kind != "f":
+        return a * b + c
+    if current().is_pair(a.type):
+        return _call(a.type, "double_fma", a, b, c)
+    return define(a.type, f"fma({a.code}, {b.code}, {c.code})")
+
+
+def builtin(name: str, x: Value, *, loose: bool = True) -> Value:
+    """A unary WGSL function of a float: `abs`, `floor`, `ceil`, `trunc`, `round`, `sqrt` or `inverseSqrt`."""
+    if current().is_pair(x.type):
+        return _call(x.type, f"double_{name}", x)
+    return define(x.type, f"{name}({x.kept})", loose=loose)
 
 
 def bitcast(value: Value, type: Type) -> Value:
@@ -303,8 +337,13 @@ def bitcast(value: Value, type: Type) -> Value:
     assert value.type.bits == type.bits
     if value.type == type:
         return value
-    if current().is_pair(type):
+    from_pair, to_pair = current().is_pair(value.type), current().is_pair(type)
+    if from_pair and to_pair:
         return Value(type, value.code)
+    if from_pair:
+        return bitcast(join_words(*words(value)), type)
+    if to_pair:
+        return define(type, "vec2u({}, {})".format(*(word.code for word in words(value))))
     return define(type, f"bitcast<{type.name}>({value.kept})")
 
 
@@ -318,6 +357,8 @@ def convert(value: Value, type: Type) -> Value:
         return value
     if source == BOOL:
         return select(value, constant(1, type), 0)
+    if F64 in (source, type) and current().is_pair(F64):
+        return _call(type, f"double_from_{source.name}" if type == F64 else f"double_to_{type.name}", value)
     if "f" in (source.kind, type.kind):
         return define(type, f"{type.name}({value.kept})", loose=type.kind == "f")
     if source.bits == type.bits:
@@ -330,9 +371,9 @@ def convert(value: Value, type: Type) -> Value:
 
 def words(value: Value) -> tuple[Value, Value]:
     """The low and high u32 of a 64-bit value."""
+    if current().is_pair(value.type):
+        return define(U32, f"{value.code}.x"), define(U32, f"{value.code}.y")
     whole = bitcast(value, U64)
-    if current().is_pair(U64):
-        return define(U32, f"{whole.code}.x"), define(U32, f"{whole.code}.y")
     whole = define(U64, whole.code) if whole.literal is not None else whole
     return define(U32, f"u32({whole.code})"), define(U32, f"u32({whole.code} >> 32u)")
 

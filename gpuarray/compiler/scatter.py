@@ -26,7 +26,7 @@ def plan(group: Group, traits: Traits) -> Step:
 
 @functools.lru_cache(maxsize=1024)
 def render(expression: Expression, traits: Traits) -> tuple[str, int]:
-    lanes = lanes_for(expression)
+    lanes = lanes_for(expression, traits)
     with building(traits) as shader:
         parameters = Parameters()
         count, size = parameters.add("count"), parameters.add("size")

@@ -44,6 +44,10 @@ class Body:
         )
 
 
+def is_emulated(type: Type, traits: Traits) -> bool:
+    return type.bits == 64 and not (traits.float64 if type.kind == "f" else traits.int64)
+
+
 class Shader:
     """Declarations in order of first use, so that a kernel holds only the helpers it calls."""
 
@@ -67,7 +71,7 @@ class Shader:
         return unique
 
     def include(self, name: str) -> str:
-        """Declare a function of library.wgsl, with those it calls, and return its name."""
+        """Declare a function of library.wgsl or doubles.wgsl, with those it calls, and return its name."""
         library = _library()
         if name not in self._declarations:
             for called in re.findall(r"(\w+)\(", library[name]):
@@ -78,7 +82,7 @@ class Shader:
 
     def is_pair(self, type: Type) -> bool:
         """Whether values of `type` are held as two words on this device."""
-        return type.bits == 64 and type.kind != "f" and not self.traits.int64
+        return is_emulated(type, self.traits)
 
     def type_name(self, type: Type) -> str:
         return "vec2u" if self.is_pair(type) else type.name
@@ -139,5 +143,6 @@ def note_redo() -> None:
 
 @functools.cache
 def _library() -> dict[str, str]:
-    source = resources.files(__package__).joinpath("library.wgsl").read_text("utf-8")
+    folder = resources.files(__package__)
+    source = "".join(folder.joinpath(name).read_text("utf-8") for name in ("library.wgsl", "doubles.wgsl"))
     return {found[1]: found[0] for found in re.finditer(r"^(?://[^\n]*\n)*fn (\w+).*?^}", source, re.M | re.S)}

@@ -9,20 +9,14 @@ from random import Random
 
 import numpy as np
 
-import gpuarray
 from gpuarray.testing.builder import LARGE, SMALL, Builder
-from gpuarray.testing.oracle.dtypes import BOOL, COMPLEX128, FLOAT64, INT64, KIND, Array, DType, Shape
+from gpuarray.testing.oracle.dtypes import BOOL, INT64, KIND, Array, DType, Shape
 from gpuarray.testing.oracle.elementwise import SIGNATURES, SPECIAL
 from gpuarray.testing.program import Program
 from gpuarray.testing.values import awkward_array, awkward_shape, one_in
 
 
-def device_dtypes() -> list[DType]:
-    has_doubles = "float64" in gpuarray.__array_namespace_info__().dtypes()
-    return [dtype for dtype in KIND if has_doubles or dtype not in (FLOAT64, COMPLEX128)]
-
-
-def random_program(rng: Random, dtypes: Sequence[DType], max_steps: int = 10) -> Program:
+def random_program(rng: Random, dtypes: Sequence[DType] = tuple(KIND), max_steps: int = 10) -> Program:
     b = Builder(rng, dtypes)
     b.input(b.dtype() or dtypes[0], awkward_shape(rng, LARGE if one_in(rng, 8) else 300))
     kinds = [kind for kind, weight in STEP_KINDS.items() for _ in range(weight)]

@@ -5,7 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
-from support import ALL_DTYPES, assert_same, counting, each_dtype, has_doubles, random_bits
+from support import ALL_DTYPES, assert_same, counting, each_dtype, random_bits
 
 import gpuarray as xp
 
@@ -47,12 +47,7 @@ def test_version_1_opens_and_a_later_one_is_refused():
 def test_a_float64_pickle_opens_on_any_adapter():
     x = pickle.loads(FLOAT64_PICKLE)
     assert x.dtype == xp.float64 and float(x) == float(pickle.loads(pickle.dumps(x))) == 0.1
-    for compute in (lambda: x + x, lambda: xp.astype(x, xp.float32), lambda: xp.vecdot(x[None], x[None])):
-        if has_doubles():
-            assert float(compute()) > 0
-        else:
-            with pytest.raises(TypeError, match="float64 needs"):
-                compute()
+    assert float(x + x) == 0.2
 
 
 @pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])

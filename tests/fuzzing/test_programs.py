@@ -8,7 +8,7 @@ from hypothesis import given
 
 import gpuarray as xp
 from gpuarray.testing import Program, check_program, programs
-from gpuarray.testing.generation import device_dtypes, random_program
+from gpuarray.testing.generation import random_program
 
 
 @given(programs(max_steps=5))
@@ -23,13 +23,13 @@ def test_float_programs(program):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_the_fuzzers_programs(seed):
-    check_program(random_program(Random(seed), device_dtypes()))
+    check_program(random_program(Random(seed)))
 
 
 def test_most_steps_fuse():
     steps = kernels = 0
     for seed in range(100):
-        program = random_program(Random(seed), device_dtypes())
+        program = random_program(Random(seed))
         if not any("] = " in step for step in program.steps):
             scope = {"xp": xp, "inf": np.inf, "nan": np.nan} | {k: xp.asarray(x) for k, x in program.inputs.items()}
             exec("\n".join(program.steps), scope)

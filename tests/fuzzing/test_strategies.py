@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 from hypothesis import find, given, settings
 from hypothesis import strategies as st
-from support import ALL_DTYPES, FLOATS, assert_same, available
+from support import ALL_DTYPES, FLOATS, assert_same
 
 import gpuarray as xp
 from gpuarray.testing import Program, awkward_arrays, programs
-from gpuarray.testing.generation import device_dtypes, random_program
+from gpuarray.testing.generation import random_program
 from gpuarray.testing.oracle import MODEL
 from gpuarray.testing.values import awkward_array
 
@@ -68,10 +68,6 @@ def test_programs_use_every_elementwise_function_and_dtype():
 
 def test_the_oracle_names_only_real_functions():
     assert set(vars(MODEL)) <= set(xp.__all__)
-
-
-def test_programs_keep_to_the_dtypes_of_the_device():
-    assert set(device_dtypes()) == set(available(ALL_DTYPES))
 
 
 @given(programs([xp.float16], max_steps=3))

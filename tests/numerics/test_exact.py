@@ -3,7 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from support import ALL_DTYPES, COMPLEXES, FLOATS, INTEGERS, assert_same, available, each_dtype, operand_pairs
+from support import ALL_DTYPES, COMPLEXES, FLOATS, INTEGERS, assert_same, each_dtype, operand_pairs
 
 import gpuarray as xp
 
@@ -122,7 +122,7 @@ def test_casts(source):
         ties = np.array(ties) / 2**60 if source in FLOATS else np.array(ties) >> (64 - 8 * source.itemsize) | 1
         host = np.concatenate([host, ties.astype(source)])
     x = xp.asarray(host)
-    results = [xp.astype(x, target) for target in available(ALL_DTYPES)]
+    results = [xp.astype(x, target) for target in ALL_DTYPES]
     xp.evaluate(*results)
     for result in results:
         target = result.dtype
@@ -138,7 +138,7 @@ def test_casts(source):
 @each_dtype(COMPLEXES, "source")
 def test_complex_casts(source):
     host = np.stack(operand_pairs(xp.finfo(source).dtype, 512), axis=1).view(source)[:, 0]
-    for target in available([xp.bool, *COMPLEXES]):
+    for target in [xp.bool, *COMPLEXES]:
         assert_same(xp.astype(xp.asarray(host), target), host.astype(target), host)
     with pytest.raises(TypeError, match="real part"):
         xp.astype(xp.asarray(host), xp.float32)

@@ -5,8 +5,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 import gpuarray as xp
 
 
@@ -35,15 +33,9 @@ def test_without_an_adapter_the_error_says_what_to_install():
     assert "RuntimeError" in result.stderr and "mesa-vulkan-drivers" in result.stderr
 
 
-@pytest.mark.parametrize(
-    ("code", "message"),
-    [
-        ("xp.zeros(1, dtype=xp.float64)", "TypeError: float64 needs the shader-f64 feature"),
-        ("xp.evaluate(xp.ones(2**27))", "ValueError: an array of 536870912 bytes is past the limit of 268435456"),
-    ],
-)
-def test_the_portable_profile_refuses_what_the_weakest_gpu_lacks(code, message):
-    assert message in run(code, GPUARRAY_PORTABLE="1").stderr
+def test_the_portable_profile_refuses_what_the_weakest_gpu_lacks():
+    report = run("xp.evaluate(xp.ones(2**27))", GPUARRAY_PORTABLE="1").stderr
+    assert "ValueError: an array of 536870912 bytes is past the limit of 268435456" in report
 
 
 def test_use_after_fork_raises():

@@ -19,7 +19,6 @@ from gpuarray.compiler.math import (  # noqa: F401
     logarithm,
     piecewise,
     power,
-    progression,
     special,
     storage,
     tables,

@@ -204,3 +204,6 @@ def sqrt(z: Complex) -> Complex:
     major = select(is_infinite(y), math.inf, large.rounded())
     minor = select(is_infinite(y) | is_origin(z), magnitude(y), small.rounded())
     return Complex(select(sign_bit(x), minor, major), copy_sign(select(sign_bit(x), major, minor), y))
+
+
+implements("from_parts", "f", fits=True)(Complex)

@@ -28,7 +28,12 @@ from gpuarray.compiler.types import F64, I32, Type
 
 
 def flushes(type: Type) -> bool:
-    return type.bits not in current().traits.keeps_subnormals
+    return type.bits not in current().traits.keeps_subnormals and not is_software(type)
+
+
+def is_software(type: Type) -> bool:
+    """Whether the plain operations on a float type are software, and so IEEE's as they stand."""
+    return current().is_pair(type)
 
 
 @implements("add", "f")
@@ -107,6 +112,8 @@ def _require_moderate(x: Value) -> int:
 
 @implements("divide", "f", weight=3)
 def divide(a: Value, b: Value) -> Value:
+    if is_software(a.type):
+        return a / b
     if not is_quick():
         return _careful_divide(a, b)
     reach = _require_moderate(a) + _require_moderate(b)
@@ -123,6 +130,8 @@ def _careful_divide(a: Value, b: Value) -> Value:
 @function
 def quotient(a: Value, b: Value) -> Value:
     """Correctly rounded a / b, for operands within half the exponent range, zero, infinite or NaN."""
+    if is_software(a.type):
+        return a / b
     inverse = 1.0 / b
     estimate = a * inverse
     error = residual(a, estimate, b)
@@ -147,6 +156,8 @@ def _neighbour(x: Value, away_from_zero: Value) -> Value:
 
 @implements("sqrt", "f", weight=3)
 def sqrt(x: Value) -> Value:
+    if is_software(x.type):
+        return builtin("sqrt", x)
     if not is_quick():
         return _careful_sqrt(x)
     reach = _require_moderate(x)
@@ -163,6 +174,8 @@ def _careful_sqrt(x: Value) -> Value:
 def root(x: Value) -> Value:
     """The correctly rounded square root of a number within half the exponent range, zero, infinite or NaN."""
     estimate = builtin("sqrt", x)
+    if is_software(x.type):
+        return estimate
     error = residual(x, estimate, estimate)
     faithful = fma(error, 0.5 / estimate, estimate)
     # Tuckerman's test: the root is past the midpoint of r and its neighbour n when x is past r * n.

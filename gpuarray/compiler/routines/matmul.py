@@ -16,7 +16,7 @@ from gpuarray.compiler.launch import WORKGROUP_SIZE, Launch, Step, entry_point, 
 from gpuarray.compiler.math.casts import cast
 from gpuarray.compiler.math.registry import Complex, Element
 from gpuarray.compiler.math.storage import decode, encode, word_count
-from gpuarray.compiler.scalar import Value, constant, define, select, smaller
+from gpuarray.compiler.scalar import Value, constant, define, multiply_add, select, smaller
 from gpuarray.compiler.shader import building, current, emit
 from gpuarray.compiler.types import U32
 from gpuarray.graph.dtypes import DType
@@ -228,17 +228,15 @@ class _Sum:
         self.value = Value(initial.type, current().body.fresh_name("sum"))
         emit(f"var {self.value.code} = {initial.code};")
 
-    def add(self, a: Value, b: Value, sign: str = "") -> None:
-        name = self.value.code
-        total = f"fma({sign}{a.code}, {b.code}, {name})" if a.type.kind == "f" else (a * b + self.value).code
-        emit(f"{name} = {total};")
+    def add(self, a: Value, b: Value) -> None:
+        emit(f"{self.value.code} = {multiply_add(a, b, self.value).code};")
 
 
 def _add_product(total: list[_Sum], a: Element, b: Element) -> None:
     if isinstance(a, Complex) and isinstance(b, Complex):
         real, imag = total
         real.add(a.real, b.real)
-        real.add(a.imag, b.imag, "-")
+        real.add(-a.imag, b.imag)
         imag.add(a.real, b.imag)
         imag.add(a.imag, b.real)
     else:
