@@ -74,7 +74,16 @@ def as_arrays(name: str, values: Sequence[Any]) -> list[GPUArray]:
     if not arrays:
         check_array(name, values[0])
     device = common_device(name, arrays)
-    return [value if isinstance(value, GPUArray) else asarray(value, device=device) for value in values]
+    return [value if isinstance(value, GPUArray) else beside(value, values, device) for value in values]
+
+
+def beside(value: Any, operands: Sequence[Any], device: Device) -> GPUArray:
+    """Upload one of the `operands`. Python's floats keep all their digits if another operand has doubles."""
+    if isinstance(value, float | complex | list | tuple) and GPUArray not in (types := host.leaf_types(value)):
+        has_doubles = any(getattr(other, "dtype", None) in dtypes.DOUBLES for other in operands)
+        if has_doubles and types & {float, complex}:
+            return asarray(value, dtype=dtypes.complex128 if complex in types else dtypes.float64, device=device)
+    return asarray(value, device=device)
 
 
 def astype(x: GPUArray, dtype: DType, /, *, copy: bool = True, device: Device | None = None) -> GPUArray:

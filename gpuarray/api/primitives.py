@@ -10,7 +10,7 @@ from typing import Any
 from gpuarray import execution
 from gpuarray.api import host
 from gpuarray.api.arguments import broadcast, common_device
-from gpuarray.api.creation import asarray, cast
+from gpuarray.api.creation import beside, cast
 from gpuarray.array import GPUArray, Operand
 from gpuarray.compiler.math.registry import IMPLEMENTATIONS
 from gpuarray.graph import dtypes
@@ -62,7 +62,7 @@ class Operands:
         types: list[Any] = []
         for value in values:
             if not isinstance(value, GPUArray) and not (kind := host.scalar_kind(value)):
-                value = asarray(value, device=device)
+                value = beside(value, values, device)
             self.values.append(value)
             types.append(value.dtype if isinstance(value, GPUArray) else kind)
             if isinstance(value, GPUArray) and (value._shape != shape or value._device is not device):

@@ -7,7 +7,7 @@ import operator
 
 from gpuarray.api import nodes
 from gpuarray.api.arguments import as_axis, check_array, common_device
-from gpuarray.api.creation import asarray, astype, full
+from gpuarray.api.creation import astype, beside, full
 from gpuarray.api.data_types import result_type
 from gpuarray.api.joining import concat
 from gpuarray.api.logic import where
@@ -99,7 +99,7 @@ def _edge(values: Operand, x: GPUArray, axis: int) -> GPUArray:
         values = full((), values, dtype=result_type(x, values), device=x.device)
     if isinstance(values, GPUArray):
         common_device("diff", [x, values])
-    edge = asarray(values, device=x.device)
+    edge = beside(values, [x], x.device)
     if not edge.ndim:
         return broadcast_to(edge, _with_length(x.shape, axis, 1))
     if edge.ndim != x.ndim or _with_length(edge.shape, axis, x.shape[axis]) != x.shape:

@@ -7,7 +7,7 @@ import numpy as np
 from gpuarray import execution
 from gpuarray.api import nodes
 from gpuarray.api.arguments import check_array, common_device
-from gpuarray.api.creation import asarray, astype, empty, full, zeros
+from gpuarray.api.creation import astype, beside, empty, full, zeros
 from gpuarray.api.data_types import result_type
 from gpuarray.api.logic import where
 from gpuarray.api.manipulation import reshape
@@ -83,7 +83,7 @@ def promoted(name: str, x: GPUArray, other: Operand) -> tuple[GPUArray, GPUArray
     if isinstance(other, Scalar):
         other = full((), other, dtype=result_type(x, other), device=x.device)
     elif not isinstance(other, GPUArray):
-        other = asarray(other, device=x.device)
+        other = beside(other, [x], x.device)
     common_device(name, [x, other])
     dtype = result_type(x, other)
     return astype(x, dtype, copy=False), astype(other, dtype, copy=False)
