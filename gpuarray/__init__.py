@@ -149,6 +149,31 @@ from gpuarray.graph.dtypes import (
 )
 from gpuarray.runtime.device import stats, synchronize
 
+# isort: split
+# These are written with the names above.
+from gpuarray import interop, lib  # noqa: F401 (for the methods of GPUArray)
+from gpuarray.interop.calculus import gradient
+from gpuarray.interop.counting import bincount
+from gpuarray.interop.einsum import einsum
+from gpuarray.interop.joining import pad
+from gpuarray.interop.quantiles import median, nanmedian, nanquantile, quantile
+from gpuarray.interop.reductions import (
+    cumprod,
+    cumsum,
+    nanargmax,
+    nanargmin,
+    nancumprod,
+    nancumsum,
+    nanmax,
+    nanmean,
+    nanmin,
+    nanprod,
+    nanstd,
+    nansum,
+    nanvar,
+)
+from gpuarray.interop.shapes import transpose
+
 __array_api_version__ = "2025.12"
 newaxis = None
 
@@ -174,6 +199,7 @@ __all__ = [
     "atan2",
     "atanh",
     "bfloat16",
+    "bincount",
     "bitwise_and",
     "bitwise_invert",
     "bitwise_left_shift",
@@ -195,11 +221,14 @@ __all__ = [
     "cos",
     "cosh",
     "count_nonzero",
+    "cumprod",
+    "cumsum",
     "cumulative_prod",
     "cumulative_sum",
     "diff",
     "divide",
     "e",
+    "einsum",
     "elementwise_kernel",
     "empty",
     "empty_like",
@@ -223,6 +252,7 @@ __all__ = [
     "from_dlpack",
     "full",
     "full_like",
+    "gradient",
     "greater",
     "greater_equal",
     "hypot",
@@ -240,6 +270,7 @@ __all__ = [
     "isnan",
     "less",
     "less_equal",
+    "lib",
     "linspace",
     "log",
     "log1p",
@@ -255,12 +286,26 @@ __all__ = [
     "max",
     "maximum",
     "mean",
+    "median",
     "meshgrid",
     "min",
     "minimum",
     "moveaxis",
     "multiply",
     "nan",
+    "nanargmax",
+    "nanargmin",
+    "nancumprod",
+    "nancumsum",
+    "nanmax",
+    "nanmean",
+    "nanmedian",
+    "nanmin",
+    "nanprod",
+    "nanquantile",
+    "nanstd",
+    "nansum",
+    "nanvar",
     "negative",
     "newaxis",
     "nextafter",
@@ -268,11 +313,13 @@ __all__ = [
     "not_equal",
     "ones",
     "ones_like",
+    "pad",
     "permute_dims",
     "pi",
     "positive",
     "pow",
     "prod",
+    "quantile",
     "real",
     "reciprocal",
     "remainder",
@@ -303,6 +350,7 @@ __all__ = [
     "tanh",
     "tensordot",
     "tile",
+    "transpose",
     "tril",
     "triu",
     "trunc",

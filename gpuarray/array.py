@@ -17,6 +17,7 @@ from gpuarray import execution
 from gpuarray.graph.dtypes import KIND, RANK, DType
 from gpuarray.graph.layout import Layout, Shape
 from gpuarray.graph.node import Node, scatter, view
+from gpuarray.methods import Methods
 from gpuarray.runtime.device import Device
 
 Scalar: TypeAlias = bool | int | float | complex | np.generic
@@ -63,7 +64,7 @@ def _operators(name: str) -> tuple[_Method, _Method, _Method]:
     return _forward(name), reflected, in_place
 
 
-class GPUArray:
+class GPUArray(Methods):
     """An array on a GPU. Operations on it are recorded, and run when a value is read.
 
     Make one with `asarray` or another creation function; `numpy.asarray` copies it to the host.
@@ -79,9 +80,6 @@ class GPUArray:
     _readers: weakref.WeakSet[Node] | None
     _shape: Shape
     _device: Device
-
-    #: Makes `numpy.float32(2) * x` call `__rmul__`, and NumPy's ufuncs refuse, instead of computing on the host.
-    __array_ufunc__ = None
 
     def __init__(self, *args: object, **kwargs: object) -> None:
         raise TypeError("make a GPUArray with gpuarray.asarray or another creation function")

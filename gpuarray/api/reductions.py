@@ -22,7 +22,7 @@ def accumulator(dtype: DType) -> DType:
     return dtype if dtype.itemsize >= 4 else _WIDENED[KIND[dtype]]
 
 
-def _identity(primitive: str, dtype: DType) -> Any:
+def identity(primitive: str, dtype: DType) -> Any:
     if primitive in ("add", "multiply"):
         return int(primitive == "multiply")
     if KIND[dtype] in "iu":
@@ -36,12 +36,12 @@ def reduce(name: str, primitive: str, x: GPUArray, axis: Any, keepdims: bool) ->
     axes = as_axes(name, axis, x.ndim)
     shape = tuple(1 if a in axes else n for a, n in enumerate(x.shape) if keepdims or a not in axes)
     dtype = accumulator(x.dtype)
-    identity = _identity(primitive, dtype)
+    neutral = identity(primitive, dtype)
     if primitive in ("minimum", "maximum") and any(x.shape[a] == 0 for a in axes):
         raise ValueError(f"{name} has no value over an empty axis, and the array has shape {x.shape}")
     if not x.size:
-        return full(shape, identity, dtype=dtype, device=x.device)
-    words = stored_words(np.array(identity, dtype))
+        return full(shape, neutral, dtype=dtype, device=x.device)
+    words = stored_words(np.array(neutral, dtype))
     node, inner = astype(x, dtype, copy=False)._read(), 1
     # Each run of neighbouring reduced axes is one reduction, innermost first, so that reads stay in memory order.
     lengths = [(a in axes, length) for a, length in enumerate(x.shape) if length > 1]

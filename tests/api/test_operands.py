@@ -107,7 +107,7 @@ def test_in_place_operators_keep_identity_dtype_and_shape():
         (lambda: xp.asarray([1]) + xp.asarray([1], dtype=xp.uint64), TypeError, "no integer dtype holds both"),
         (lambda: xp.add(1, 2), TypeError, "needs a GPUArray"),
         (lambda: xp.zeros(2) + "1", TypeError, None),
-        (lambda: np.exp(xp.zeros(2)), TypeError, None),
+        (lambda: np.frexp(xp.zeros(2)), TypeError, None),
         (lambda: bool(xp.zeros(2)), ValueError, "ambiguous"),
         (lambda: float(xp.zeros(2)), TypeError, "one element"),
         (lambda: operator.index(xp.asarray(1.0)), TypeError, "integer"),
@@ -119,6 +119,16 @@ def test_in_place_operators_keep_identity_dtype_and_shape():
 def test_errors_come_from_the_call(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_lists_keep_their_digits_beside_doubles():
+    host = np.array([0.1, 0.7])
+    x = xp.asarray(host)
+    assert_same(x + [0.1, 0.2], host + [0.1, 0.2])  # noqa: RUF005
+    assert_same(x * [0.1j, 2], host * [0.1j, 2])
+    assert_same(xp.concat([x, [0.3]]), [0.1, 0.7, 0.3])
+    assert_same(xp.isin(x, [0.1]), [True, False])
+    assert_same(xp.diff(x, prepend=[0.1]), np.diff(host, prepend=[0.1]))
 
 
 def test_scalar_conversions():
