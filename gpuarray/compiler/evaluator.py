@@ -130,6 +130,9 @@ class Evaluator:
     ) -> list[Words]:
         if source.op == LOAD and source.path is None and unit is not None:
             return self.inputs[source.binding].load_unit(unit)
+        if source.op == INDEX and source.path is None and unit is not None:
+            # Spelled so that compilers see the alignment, and compute once what depends only on the upper bits.
+            return [[first & -self.lanes | lane] for lane in range(self.lanes)]
         positions = [first + lane for lane in range(self.lanes)] if source.path is None else paths[source.path]
         if source.op == INDEX:
             return [[position] for position in positions] * (self.lanes // len(positions))
