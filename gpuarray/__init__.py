@@ -5,7 +5,7 @@ Use it as `import gpuarray as xp`. The public names are those in `__all__`, and 
 
 from math import e, inf, nan, pi
 
-from gpuarray import special
+from gpuarray import random, special
 from gpuarray.api import display as _display  # noqa: F401 (for the methods of GPUArray)
 from gpuarray.api import indexing as _indexing  # noqa: F401 (for the methods of GPUArray)
 from gpuarray.api import interchange as _interchange  # noqa: F401 (for the methods of GPUArray)
@@ -320,6 +320,7 @@ __all__ = [
     "pow",
     "prod",
     "quantile",
+    "random",
     "real",
     "reciprocal",
     "remainder",

@@ -17,6 +17,7 @@ from gpuarray.compiler.math import (  # noqa: F401
     integers,
     inverse_trigonometric,
     logarithm,
+    philox,
     piecewise,
     power,
     special,

@@ -122,6 +122,12 @@ def sin_cos(x: Value) -> tuple[Value, Value]:
     return identity_near_zero(x, _in_quadrant(r, tails, count)), _in_quadrant(r, tails, count + 1)
 
 
+def sin_cos_in_quadrant(r: Twofold, count: Value) -> tuple[Value, Value]:
+    """The sine and cosine of r + count * pi/2, for a caller that has reduced its angle exactly."""
+    tails = _tails(r)
+    return _in_quadrant(r, tails, count), _in_quadrant(r, tails, count + 1)
+
+
 @implements("tan", "f", weight=12)
 @function
 def tan(x: Value) -> Value:
