@@ -5,7 +5,7 @@ Use it as `import gpuarray as xp`. The public names are those in `__all__`, and 
 
 from math import e, inf, nan, pi
 
-from gpuarray import random, special
+from gpuarray import fft, random, special
 from gpuarray.api import display as _display  # noqa: F401 (for the methods of GPUArray)
 from gpuarray.api import indexing as _indexing  # noqa: F401 (for the methods of GPUArray)
 from gpuarray.api import interchange as _interchange  # noqa: F401 (for the methods of GPUArray)
@@ -240,6 +240,7 @@ __all__ = [
     "expm1",
     "eye",
     "fast_math",
+    "fft",
     "finfo",
     "flip",
     "float8_e4m3fn",

@@ -20,6 +20,7 @@ from gpuarray.compiler.math import (  # noqa: F401
     philox,
     piecewise,
     power,
+    roots,
     special,
     storage,
     tables,
