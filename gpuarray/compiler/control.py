@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ParamSpec, TypeVar
 
-from gpuarray.compiler.scalar import Operand, Value, adopt, constant, define
+from gpuarray.compiler.scalar import Operand, Value, adopt, define
 from gpuarray.compiler.shader import Body, block, current, emit, note_redo
-from gpuarray.compiler.types import U32, Type
+from gpuarray.compiler.types import U32
 
 P = ParamSpec("P")
 #: A Value, or tuples and lists of them to any depth.
@@ -37,10 +37,14 @@ class Function:
     name: str
     result: Any
     may_redo: bool
+    software_operations: int
+    iterations: int
 
     def __call__(self, *arguments: Any) -> Any:
         if self.may_redo:
             note_redo()
+        current().body.software_operations += self.software_operations
+        current().body.iterations += self.iterations
         call = f"{self.name}({', '.join(value.kept for value in leaves(arguments))})"
         expected = leaves(self.result)
         if len(expected) == 1:
@@ -72,9 +76,8 @@ def trace(name: str, code: Callable[..., Any], arguments: Sequence[Any], *, quic
     shader.body = outer
     signature = ", ".join(f"{value.code}: {shader.type_name(value.type)}" for value in parameters)
     name = f"{name}_quick" if body.may_redo else name
-    return Function(
-        shader.declare_function(name, f"({signature}) -> {returns} {{\n{body.text()}}}"), result, body.may_redo
-    )
+    name = shader.declare_function(name, f"({signature}) -> {returns} {{\n{body.text()}}}")
+    return Function(name, result, body.may_redo, body.software_operations, body.iterations)
 
 
 def function(code: Callable[P, Tree]) -> Callable[P, Tree]:
@@ -187,11 +190,3 @@ def rare(condition: Value, usual: Tree, otherwise: Callable[[], Tree]) -> Tree:
         return override(condition, usual, otherwise)
     redo_if(condition)
     return usual
-
-
-def lookup(name: str, entries: Sequence[float], type: Type, index: Value) -> Value:
-    """An entry of a constant table. Slow on some GPUs: for rare paths."""
-    shader = current()
-    listed = ", ".join(constant(entry, type).code for entry in entries)
-    shader.declare(name, f"const {name} = array<{shader.type_name(type)}, {len(entries)}>({listed});")
-    return define(type, f"{name}[{index.code}]")

@@ -94,7 +94,7 @@ class Evaluator:
         ]
         operands = [[source[lane] for source in loaded] for lane in range(self.lanes)]
         element = functools.partial(self._element, needed, wanted)
-        if self.lanes > 1 and any(is_software(*step, current().traits) for step in self.expression.primitives):
+        if any(is_software(*step, current().traits) for step in self.expression.primitives):
             careful = trace(self._name, element, operands[0], quick=False)
             blank = replace_leaves(careful.result, repeat(constant(0, U32)))
             return _in_turn(careful, operands, [blank] * self.lanes, redo=False)

@@ -1,14 +1,21 @@
 """The description of a fused computation. It holds no scalar and no length, so it is the key of a compiled kernel."""
 
+import functools
+import inspect
 from typing import NamedTuple
 
-from gpuarray.compiler.math.registry import WEIGHTS
+from gpuarray.compiler import math
+from gpuarray.compiler.math.registry import IMPLEMENTATIONS, WEIGHTS
+from gpuarray.compiler.math.storage import decode, word_count
+from gpuarray.compiler.scalar import Value
+from gpuarray.compiler.shader import building
+from gpuarray.compiler.types import U32
 from gpuarray.graph.dtypes import DOUBLES, KIND, DType
 from gpuarray.runtime.traits import Traits
 
 LOAD = "load"
-_SOFTWARE_FACTOR = 4
-_ARITHMETIC = {"add", "subtract", "multiply"} | {op for (op, kind), size in WEIGHTS.items() if kind == "f" and size > 2}
+#: The weight of one operation of emulated float64.
+_SOFTWARE_WEIGHT = 4
 
 
 class Instruction(NamedTuple):
@@ -57,9 +64,23 @@ class Expression(NamedTuple):
 def weight(op: str, operand_dtype: DType, traits: Traits) -> int:
     """The rough size of a primitive's code, in additions."""
     native = WEIGHTS.get((op, KIND[operand_dtype]), 1)
-    return native * _SOFTWARE_FACTOR if is_software(op, operand_dtype, traits) else native
+    return native if traits.float64 else max(native, _software_weight(op, operand_dtype, traits))
 
 
 def is_software(op: str, operand_dtype: DType, traits: Traits) -> bool:
     """Whether a primitive does emulated float64 arithmetic."""
-    return not traits.float64 and operand_dtype in DOUBLES and op in _ARITHMETIC
+    return not traits.float64 and _software_weight(op, operand_dtype, traits) > 0
+
+
+@functools.lru_cache(maxsize=1024)
+def _software_weight(op: str, dtype: DType, traits: Traits) -> int:
+    """Found by tracing. It is at least the iterations of its loops, which keeps a kernel's under the drivers' cap."""
+    if dtype not in DOUBLES or (op, KIND[dtype]) not in IMPLEMENTATIONS:
+        return 0
+    parameters = inspect.signature(IMPLEMENTATIONS[op, KIND[dtype]].code).parameters
+    if "table" in parameters:
+        return 0
+    with building(traits) as shader:
+        operand = decode([Value(U32, "zero")] * word_count(dtype), dtype)
+        math.apply(op, [operand for name in parameters if name != "dtype"], dtype, dtype)
+        return max(shader.body.software_operations * _SOFTWARE_WEIGHT, shader.body.iterations)

@@ -230,7 +230,16 @@ def disguised(x: Value) -> Value:
     return bitcast(bitcast(x, x.type.unsigned) + hidden_zero(x.type.unsigned), x.type)
 
 
+def is_software(type: Type) -> bool:
+    """Whether `type` is an emulated float. Its operations are long, but IEEE's as they stand."""
+    return type.kind == "f" and current().is_pair(type)
+
+
+_LONG = {f"double_{name}" for name in ("add", "subtract", "multiply", "divide", "fma", "sqrt", "inverseSqrt")}
+
+
 def _call(type: Type, function: str, *arguments: Value) -> Value:
+    current().body.software_operations += function in _LONG
     return define(type, f"{current().include(function)}({', '.join(argument.kept for argument in arguments)})")
 
 

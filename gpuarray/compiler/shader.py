@@ -25,6 +25,8 @@ class Body:
         #: A quick function handles only ordinary operands, and sets `redo` when it meets others.
         self.quick = quick
         self.may_redo = False
+        #: With its calls inlined: the places that do emulated float arithmetic, and the iterations of rolled loops.
+        self.software_operations = self.iterations = 0
         self.depth = 1
         self._statements: list[tuple[int, str | Deferred]] = []
         self._names = 0

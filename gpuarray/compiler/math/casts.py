@@ -12,6 +12,7 @@ from gpuarray.compiler.scalar import (
     constant,
     convert,
     disguised,
+    is_software,
     join_words,
     larger,
     leading_zeros,
@@ -111,10 +112,10 @@ def _to_double(x: Value) -> Value:
         return floats.scale(convert(mantissa, F64), exponent)
 
     result = convert(x, F64)
-    if ieee.flushes(F32) and not ieee.is_software(F64):
+    if ieee.flushes(F32) and not is_software(F64):
         result = rare(floats.below(x, 2.0**F32.format.min_exponent) & ~floats.is_zero(x), result, rescaled)
     return result.assume_floor(F32.format.min_exponent - F32.format.fraction_bits)
 
 
 def _to_single(x: Value) -> Value:
-    return convert(x, F32) if ieee.is_software(F64) else bitcast(round_to_format(x, F32.format), F32)
+    return convert(x, F32) if is_software(F64) else bitcast(round_to_format(x, F32.format), F32)

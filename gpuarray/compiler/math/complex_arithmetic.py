@@ -22,6 +22,7 @@ from gpuarray.compiler.math.power import hypot
 from gpuarray.compiler.math.registry import Complex, implements
 from gpuarray.compiler.math.scaled import Scaled, split
 from gpuarray.compiler.math.twofold import Twofold
+from gpuarray.compiler.rolling import each
 from gpuarray.compiler.scalar import Value, larger, select
 
 
@@ -147,14 +148,14 @@ def quotient(a: Scaled, b: Scaled, c: Scaled, d: Scaled) -> Complex:
     upright = abs(c.relative_to(d.exponent)) < abs(d.mantissa)
     lead = select(upright, d.mantissa, c.mantissa)
     c, d = (Scaled(with_sign_of(part.mantissa, lead), part.exponent) for part in (c, d))
-    divisor, divisor_exponent = _sum_of_products(c, c, d, d)
+    divisor, *dividends = each(_sum_of_products, (c, c, d, d), (a, c, b, d), (b, c, -a, d))
+    return Complex(*each(_part_of_quotient, *[(*dividend, *divisor, lead) for dividend in dividends]))
 
-    def part(dividend: Twofold, exponent: Value) -> Value:
-        high, low = twofold.divide(dividend, divisor)
-        mantissa = select(is_zero(dividend.high), dividend.high, high + low)
-        return Scaled(with_sign_of(mantissa, lead), exponent - divisor_exponent).rounded()
 
-    return Complex(part(*_sum_of_products(a, c, b, d)), part(*_sum_of_products(b, c, -a, d)))
+def _part_of_quotient(dividend: Twofold, exponent: Value, divisor: Twofold, lower: Value, lead: Value) -> Value:
+    high, low = twofold.divide(dividend, divisor)
+    mantissa = select(is_zero(dividend.high), dividend.high, high + low)
+    return Scaled(with_sign_of(mantissa, lead), exponent - lower).rounded()
 
 
 @function

@@ -1,6 +1,7 @@
 """The complex logarithms and powers."""
 
 import math
+import operator
 from collections.abc import Sequence
 from fractions import Fraction
 
@@ -16,6 +17,7 @@ from gpuarray.compiler.math.logarithm import log_parts
 from gpuarray.compiler.math.piecewise import trunc
 from gpuarray.compiler.math.registry import Complex, implements
 from gpuarray.compiler.math.scaled import Scaled, choose, scaled_constant, split
+from gpuarray.compiler.rolling import fold
 from gpuarray.compiler.scalar import Value, convert, leading_zeros, select
 from gpuarray.compiler.types import U32
 
@@ -50,11 +52,14 @@ def _squares_plus(z: Complex, addend: Value) -> Scaled:
 
 def _exact_sum(terms: Sequence[Value]) -> Value:
     """As if summed in three times the precision: each sweep moves the sum to the end, and leaves its errors behind."""
-    terms = list(terms)
+
+    def carry(state: list[Value], term: Value) -> list[Value]:
+        total, error = two_sum(term, state[-1])
+        return [*state[1:-1], error, total]
+
     for _ in range(2):
-        for index in range(1, len(terms)):
-            terms[index], terms[index - 1] = two_sum(terms[index], terms[index - 1])
-    return sum(terms[1:], terms[0])
+        terms = fold(carry, [terms[0]] * len(terms), terms[1:])
+    return fold(operator.add, terms[0], terms[1:])
 
 
 @function

@@ -6,7 +6,20 @@ import numpy as np
 
 from gpuarray.compiler.control import function
 from gpuarray.compiler.math.registry import implements
-from gpuarray.compiler.scalar import Operand, Value, bitcast, convert, fma, has_fused_fma, hidden_zero, select, smaller
+from gpuarray.compiler.rolling import fold
+from gpuarray.compiler.scalar import (
+    Operand,
+    Value,
+    bitcast,
+    convert,
+    fma,
+    has_fused_fma,
+    hidden_zero,
+    is_software,
+    leading_zeros,
+    select,
+    smaller,
+)
 from gpuarray.compiler.types import I32, U32, Type
 
 
@@ -104,14 +117,21 @@ def decompose(x: Value) -> tuple[Value, Value]:
     """`m` and an i32 `e` with x = m * 2**e and 1 <= |m| < 2, subnormals included. 0, infinity and NaN give (x, 0)."""
     format = x.type.format
     subnormal = biased_exponent(x) == 0
-    # Under the exponent of 1, a subnormal's fraction is 1 + x / 2**min_exponent.
-    lifted = bitcast(magnitude_bits(x) | format.power_of_two(0), x.type) - 1.0
-    normal = select(subnormal, lifted, x)
+    normal = select(subnormal, _over_least_normal(x), x)
     exponent = biased_exponent(normal) - format.bias
     exponent = select(subnormal, exponent + format.min_exponent, exponent)
     code = (bits(normal) & format.fraction_mask) | format.power_of_two(0) | (bits(x) & format.sign_mask)
     regular = is_finite(x) & ~is_zero(x)
     return select(regular, bitcast(code, x.type), x), select(regular, exponent, 0)
+
+
+def _over_least_normal(x: Value) -> Value:
+    """|x| / 2**min_exponent, for a subnormal x."""
+    format, size = x.type.format, magnitude_bits(x)
+    if not is_software(x.type):
+        return bitcast(size | format.power_of_two(0), x.type) - 1.0
+    lift = (leading_zeros(size) - (format.bits - format.fraction_bits - 1)) & 63
+    return bitcast((size << lift) + (convert(format.bias - 1 - lift, size.type) << format.fraction_bits), x.type)
 
 
 @function
@@ -136,6 +156,9 @@ def scale(x: Value, exponent: Value, residual: Value | None = None) -> Value:
 
 def two_sum(a: Value, b: Value) -> tuple[Value, Value]:
     """The rounded sum and its exact error."""
+    if is_software(a.type):  # where comparing costs far less than adding
+        swap = magnitude_bits(a) < magnitude_bits(b)
+        return ordered_two_sum(select(swap, b, a), select(swap, a, b))
     total = a + b
     b_part = total - a
     return total, (a - (total - b_part)) + (b - b_part)
@@ -178,7 +201,5 @@ def residual(target: Operand, a: Value, b: Value) -> Value:
 
 def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     """Horner's rule, with the constant term first."""
-    result = x.like(coefficients[-1])
-    for coefficient in reversed(coefficients[:-1]):
-        result = fma(result, x, coefficient)
-    return result
+    highest, *others = map(x.like, reversed(coefficients))
+    return fold(lambda result, coefficient: fma(result, x, coefficient), highest, others)

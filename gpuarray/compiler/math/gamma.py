@@ -6,7 +6,7 @@ carried in two floats.
 
 import math
 
-from gpuarray.compiler.control import Variable, branch, function, lookup, loop_range, loop_while, rare
+from gpuarray.compiler.control import Variable, branch, function, loop_while, rare
 from gpuarray.compiler.math import twofold
 from gpuarray.compiler.math.elementary import capped_magnitude
 from gpuarray.compiler.math.floats import (
@@ -84,34 +84,27 @@ def _of_negative(x: Value, of_opposite: Value) -> Value:
     whole = round_to_even(x)
     r = x - whole
 
-    def by_recurrence() -> Value:
-        reciprocal = _reciprocal_gamma(x, r)
-        high, low = log_parts(abs(reciprocal.high))
-        return -(high + (low + reciprocal.low / reciprocal.high))
-
-    def by_reflection() -> Value:
+    def by_reflection() -> Twofold:
         """gamma(x) gamma(-x) = -pi / (x sin(pi x))."""
         square = r * r
-        high, low = log_parts(abs(x * fma(r * square, polynomial(square, SINC[x.type.bits]), r)))
-        return -((of_opposite + high) + low)
+        return Twofold(x * fma(r * square, polynomial(square, SINC[x.type.bits]), r), x.like(0.0))
 
-    return select(is_zero(r), math.inf, branch(below(x, _ZEROS_END), by_recurrence, by_reflection))
+    near_zeros = below(x, _ZEROS_END)
+    reciprocal = branch(near_zeros, lambda: _reciprocal_gamma(x, r), by_reflection)
+    high, low = log_parts(abs(reciprocal.high))
+    first, second = select(near_zeros, low, high), select(near_zeros, reciprocal.low / reciprocal.high, of_opposite)
+    return select(is_zero(r), math.inf, -((first + second) + select(near_zeros, high, low)))
 
 
 def _reciprocal_gamma(x: Value, r: Value) -> Twofold:
     """1 / gamma(x) = x (x + 1) ... r / gamma(1 + r), to twice the working precision. Every factor is exact."""
-    table, name = RECIPROCAL_GAMMA[x.type.bits], f"reciprocal_gamma_{x.type.name}"
-    high, low, factor = Variable(x.like(0.0)), Variable(x.like(0.0)), Variable(x)
-
-    def store(value: Twofold) -> None:
-        high.set(value.high)
-        low.set(value.low)
-
-    with loop_range(2, len(table) + 2, 2) as step:
-        place = len(table) - step
-        coefficient = Twofold(lookup(name, table, x.type, place), lookup(name, table, x.type, place + 1))
-        store(twofold.add(twofold.multiply(Twofold(high.get(), low.get()), r), coefficient))
+    table = [x.like(number) for number in RECIPROCAL_GAMMA[x.type.bits]]
+    coefficients = [Twofold(*pair) for pair in zip(table[::2], table[1::2], strict=True)]
+    series = twofold.horner(Twofold(x.like(0.0), x.like(0.0)), r, coefficients, rolled=True)
+    high, low, factor = Variable(series.high), Variable(series.low), Variable(x)
     with loop_while(lambda: factor.get() <= r):
-        store(gather(*twofold.multiply(Twofold(high.get(), low.get()), factor.get())))
+        product = gather(*twofold.multiply(Twofold(high.get(), low.get()), factor.get()))
+        high.set(product.high)
+        low.set(product.low)
         factor.set(factor.get() + 1.0)
     return Twofold(high.get(), low.get())

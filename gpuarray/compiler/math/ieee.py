@@ -22,18 +22,13 @@ from gpuarray.compiler.math.floats import (
     two_product,
 )
 from gpuarray.compiler.math.registry import implements
-from gpuarray.compiler.scalar import Value, bitcast, builtin, constant, fma, has_fused_fma, select
+from gpuarray.compiler.scalar import Value, bitcast, builtin, constant, fma, has_fused_fma, is_software, select
 from gpuarray.compiler.shader import current
 from gpuarray.compiler.types import F64, I32, Type
 
 
 def flushes(type: Type) -> bool:
     return type.bits not in current().traits.keeps_subnormals and not is_software(type)
-
-
-def is_software(type: Type) -> bool:
-    """Whether the plain operations on a float type are software, and so IEEE's as they stand."""
-    return current().is_pair(type)
 
 
 @implements("add", "f")

@@ -6,7 +6,7 @@ from gpuarray.compiler.control import Variable, function, loop_while, override
 from gpuarray.compiler.math import floats, ieee, storage
 from gpuarray.compiler.math.floats import below, copy_sign, is_nan, is_zero, sign_bit
 from gpuarray.compiler.math.registry import implements
-from gpuarray.compiler.scalar import Value, bitcast, builtin, convert, select, smaller
+from gpuarray.compiler.scalar import Value, bitcast, builtin, convert, is_software, select, smaller
 from gpuarray.compiler.types import U32
 from gpuarray.graph import dtypes
 from gpuarray.graph.dtypes import DType
@@ -36,7 +36,7 @@ def sign(x: Value) -> Value:
 
 def _to_whole(name: str, x: Value) -> Value:
     """Hardware rounding for what may have a fraction. It can lose the sign of zero, so that is put back."""
-    rounded = _whole_double(name, x) if x.type.bits == 64 else builtin(name, x)
+    rounded = _whole_double(name, x) if x.type.bits == 64 and not is_software(x.type) else builtin(name, x)
     whole = select(below(x, 2.0**x.type.format.fraction_bits), rounded, x)
     result = copy_sign(whole, x)
     result.floor = result.grain = 0

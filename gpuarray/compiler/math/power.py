@@ -39,7 +39,8 @@ from gpuarray.compiler.math.logarithm import log1p, log_parts
 from gpuarray.compiler.math.piecewise import trunc
 from gpuarray.compiler.math.registry import implements
 from gpuarray.compiler.math.twofold import Twofold, gather, pieces
-from gpuarray.compiler.scalar import Value, fma, larger, select
+from gpuarray.compiler.rolling import each, fold
+from gpuarray.compiler.scalar import Value, fma, is_software, larger, select
 
 
 def _is_whole(x: Value) -> Value:
@@ -85,6 +86,8 @@ def hypot(a: Value, b: Value) -> Value:
         result = select(is_zero(small) | ~is_finite(large), large, scale(high, exponent, low))
         return select(is_infinite(small), small, result)
 
+    if is_software(a.type):  # where rescaling costs little beside a second copy of the rest
+        return rescaled()
     return rare(~is_moderate(large), _moderate_hypot(small, large).high, rescaled)
 
 
@@ -104,9 +107,7 @@ def _expm1_over_x(x: Twofold) -> Twofold:
     unit = Fraction(1, 2 ** (type.format.fraction_bits + 2))
     taylor = [Fraction(1, math.factorial(n)) for n in range(1, 40)]
     result = Twofold(polynomial(x.high, [float(term) for term in taylor if unit**2 < term <= unit]), x.high.like(0.0))
-    for term in reversed([term for term in taylor if term > unit]):
-        result = twofold.add(twofold.multiply(result, x), twofold.nearest(term, type))
-    return result
+    return twofold.horner(result, x, [twofold.nearest(term, type) for term in taylor if term > unit])
 
 
 def _in_units_of(x: Value, exponent: Value) -> Value:
@@ -121,10 +122,10 @@ def _cancelling_logaddexp(bottom: Value, top: Value) -> Value:
     exponent = (count << 10) >> 10
     first, *others = pieces(LN2, top.type, 0, 0, 0)
     r = Twofold(floats.residual(bottom, whole, top.like(first)), top.like(0.0))
-    for piece in others:
-        r = twofold.add(r, Twofold(*two_product(whole, -piece)))
-    deficit = twofold.multiply(_expm1_over_x(Twofold(top, top.like(0.0))), _in_units_of(top, exponent))
-    gain = twofold.add(twofold.multiply(_expm1_over_x(r), r), top.like(1.0))
+    r = fold(lambda r, piece: twofold.add(r, Twofold(*two_product(whole, -piece))), r, [*map(top.like, others)])
+    of_top, of_r = each(_expm1_over_x, [Twofold(top, top.like(0.0))], [r])
+    deficit = twofold.multiply(of_top, _in_units_of(top, exponent))
+    gain = twofold.add(twofold.multiply(of_r, r), top.like(1.0))
     high, low = two_sum(gain.high + deficit.high, gain.low + deficit.low)
     return log1p(scale(high, exponent, low))
 

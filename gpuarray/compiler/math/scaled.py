@@ -12,7 +12,7 @@ from gpuarray.compiler.control import function, rare
 from gpuarray.compiler.math import floats, ieee
 from gpuarray.compiler.math.elementary import add_to_exponent
 from gpuarray.compiler.math.floats import biased_exponent, bits, is_finite, is_zero, power_of_two
-from gpuarray.compiler.scalar import Value, bitcast, constant, larger, select, smaller
+from gpuarray.compiler.scalar import Value, bitcast, constant, is_software, larger, select, smaller
 from gpuarray.compiler.types import I32, U32, Type
 
 #: The exponent of infinity and NaN, and minus that of zero: they outweigh any number's in a sum.
@@ -59,7 +59,11 @@ class Scaled(NamedTuple):
         """The number over 2**exponent, as a float. The shift stops at half the exponent range."""
         type = self.mantissa.type
         reach = type.format.bias // 2
-        return self.mantissa * power_of_two(smaller(larger(self.exponent - exponent, -reach), reach), type)
+        shift = smaller(larger(self.exponent - exponent, -reach), reach)
+        if not is_software(type):
+            return self.mantissa * power_of_two(shift, type)
+        regular = is_finite(self.mantissa) & ~is_zero(self.mantissa)
+        return select(regular, add_to_exponent(self.mantissa, shift), self.mantissa)
 
     def rounded(self) -> Value:
         """The nearest float."""

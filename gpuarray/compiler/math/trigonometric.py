@@ -3,7 +3,7 @@
 import math
 from itertools import pairwise
 
-from gpuarray.compiler.control import function, lookup, rare
+from gpuarray.compiler.control import function, rare
 from gpuarray.compiler.math import twofold
 from gpuarray.compiler.math.coefficients import COS, PI, SIN, TWO_OVER_PI
 from gpuarray.compiler.math.elementary import identity_near_zero, nearest_multiple
@@ -21,6 +21,7 @@ from gpuarray.compiler.math.floats import (
 )
 from gpuarray.compiler.math.registry import implements
 from gpuarray.compiler.math.twofold import Twofold, gather, pieces
+from gpuarray.compiler.rolling import fold, window
 from gpuarray.compiler.scalar import Value, bitcast, constant, convert, fma, join_words, select, words
 from gpuarray.compiler.types import U32, U64
 
@@ -53,13 +54,13 @@ def _turns(x: Value) -> list[Value]:
     start = bitcast(biased_exponent(x) + (32 - 2 - format.bias - format.fraction_bits), U32)
     table = TWO_OVER_PI[: format.bias // 32 + length + 2]
     index, shift = start >> 5, start & 31
-    entries = [lookup(f"two_over_pi_{x.type.name}", table, U32, index + n) for n in range(length, -1, -1)]
-    window = [words(join_words(low, high) << shift)[1] for low, high in pairwise(entries)]
+    entries = window([constant(word, U32) for word in table], index, length + 1)[::-1]
+    shifted = [words(join_words(low, high) << shift)[1] for low, high in pairwise(entries)]
     digits = [constant(0, U32)] * length
     for place, factor in enumerate(factors):
         carry = constant(0, U32)
         for at in range(place, length):
-            product = convert(factor, U64) * convert(window[at - place], U64)
+            product = convert(factor, U64) * convert(shifted[at - place], U64)
             digits[at], carry = words(product + convert(digits[at], U64) + convert(carry, U64))
     return digits
 
@@ -71,13 +72,14 @@ def _reduce_huge(x: Value) -> tuple[Twofold, Value]:
     complement = 0 - ((top >> 29) & 1)
     digits = [*(digit ^ complement for digit in lower), (top ^ complement) & ((1 << 29) - 1)]
     halves = [half for digit in digits for half in (digit & 0xFFFF, digit >> 16)]
-    high, *terms = (convert(half, x.type) * 2.0 ** (2 + 16 * (at - len(halves))) for at, half in enumerate(halves))
-    low = None
-    for term in terms:
-        high, error = ordered_two_sum(term, high)
-        low = error if low is None else low + error
-    assert low is not None
-    size = gather(*twofold.multiply(Twofold(high, low), twofold.nearest(PI / 2, x.type)))
+    weights = [x.like(2.0 ** (2 + 16 * (at - len(halves)))) for at in range(len(halves))]
+
+    def add_half(total: Twofold, term: tuple[Value, Value]) -> Twofold:
+        high, error = ordered_two_sum(convert(term[0], x.type) * term[1], total.high)
+        return Twofold(high, total.low + error)
+
+    quarters = fold(add_half, Twofold(x.like(0.0), x.like(0.0)), list(zip(halves, weights, strict=True)))
+    size = gather(*twofold.multiply(quarters, twofold.nearest(PI / 2, x.type)))
     negative = (complement != 0) ^ sign_bit(x)
     r = Twofold(select(is_finite(x), flip_sign(size.high, negative), math.nan), flip_sign(size.low, negative))
     return r, select(sign_bit(x), 0 - count, count)

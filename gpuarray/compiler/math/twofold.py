@@ -4,10 +4,12 @@ Operands are finite and far from overflow and underflow. Results are good to abo
 """
 
 import math
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
 from gpuarray.compiler.math.floats import ordered_two_sum, residual, two_product, two_sum
+from gpuarray.compiler.rolling import fold
 from gpuarray.compiler.scalar import Value, builtin, constant, fma, larger, select
 from gpuarray.compiler.types import Type
 
@@ -62,6 +64,11 @@ def multiply(a: Twofold, b: Twofold | Value) -> Twofold:
         return Twofold(high, fma(a.low, b, error))
     high, error = two_product(a.high, b.high)
     return Twofold(high, fma(a.low, b.high, fma(a.high, b.low, error)))
+
+
+def horner(leading: Twofold, x: Twofold | Value, coefficients: Sequence[Twofold], rolled: bool = False) -> Twofold:
+    """The polynomial with the `coefficients`, constant term first, and then `leading`."""
+    return fold(lambda result, term: add(multiply(result, x), term), leading, coefficients[::-1], rolled=rolled)
 
 
 def square(x: Value) -> Twofold:
