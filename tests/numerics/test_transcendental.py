@@ -131,8 +131,9 @@ def test_a_neighbour_on_the_careful_path_changes_nothing(name, dtype):
     for radicand in (1, np.finfo(dtype).max):
         roots = xp.sqrt(xp.asarray(np.resize(np.array([1, radicand], dtype), order.size)))
         result = xp.where(roots > 0, getattr(xp, name)(*map(xp.asarray, hosts)), roots)
-        (kernel,) = xp.explain(result).kernels
-        assert "redo" in kernel.source
+        may_redo = ["redo" in kernel.source for kernel in xp.explain(result).kernels]
+        has_quick_path = dtype == xp.float32 or result.device._engine.traits.float64
+        assert may_redo == [True] if has_quick_path else not any(may_redo)
         results.append(np.asarray(result))
     assert_same(*results, *hosts)
 
