@@ -5,7 +5,7 @@ Use it as `import gpuarray as xp`. The public names are those in `__all__`, and 
 
 from math import e, inf, nan, pi
 
-from gpuarray import fft, random, special
+from gpuarray import fft, linalg, random, special
 from gpuarray.api import display as _display  # noqa: F401 (for the methods of GPUArray)
 from gpuarray.api import indexing as _indexing  # noqa: F401 (for the methods of GPUArray)
 from gpuarray.api import interchange as _interchange  # noqa: F401 (for the methods of GPUArray)
@@ -272,6 +272,7 @@ __all__ = [
     "less",
     "less_equal",
     "lib",
+    "linalg",
     "linspace",
     "log",
     "log1p",

@@ -11,6 +11,7 @@ from gpuarray.compiler.math import (  # noqa: F401
     complex_logarithm,
     error_function,
     exponential,
+    exponents,
     fast,
     gamma,
     hyperbolic,

@@ -1,0 +1,144 @@
+"""Cholesky and LU factorisation, and what derives from them."""
+
+import math
+import operator
+from typing import NamedTuple
+
+from gpuarray.api import statistics
+from gpuarray.api.arguments import broadcast
+from gpuarray.api.arithmetic import clip, real, sign
+from gpuarray.api.creation import as_arrays, astype, full, ones, zeros
+from gpuarray.api.joining import concat
+from gpuarray.api.linalg import stacks
+from gpuarray.api.linalg.products import diagonal
+from gpuarray.api.linalg.stacks import as_stack, exponents, restored, scaled, shaped
+from gpuarray.api.logic import isnan, where
+from gpuarray.api.manipulation import broadcast_to, permute_dims, reshape
+from gpuarray.api.ranges import tril
+from gpuarray.api.transcendental import log
+from gpuarray.array import GPUArray
+from gpuarray.compiler.routines.linalg import cholesky as cholesky_kernels
+from gpuarray.compiler.routines.linalg import lu, triangular
+from gpuarray.graph import dtypes
+
+#: A product of this many mantissas cannot overflow.
+_FACTORS = 64
+
+
+class SlogdetResult(NamedTuple):
+    """A determinant as `sign * exp(logabsdet)`."""
+
+    sign: GPUArray
+    logabsdet: GPUArray
+
+
+def cholesky(x: GPUArray, /, *, upper: bool = False) -> GPUArray:
+    """The lower triangle `L` with `x = L @ L^H`, or its adjoint if `upper`. Only that triangle of `x` is read.
+
+    Raises LinAlgError unless every matrix is positive definite.
+    """
+    stack = as_stack("cholesky", x, square=True)
+    batch, order, _ = stack.shape
+    if not stack.size:
+        return restored(stack, x)
+    halves = exponents(real(diagonal(stack))) >> 1
+    balanced = scaled(stacks.adjoint(stack) if upper else stack, -(halves[:, :, None] + halves[:, None, :]))
+    work = concat([balanced, zeros((batch, order, 1), dtype=stack.dtype, device=x.device)], axis=2)
+    factor = stacks.holding(cholesky_kernels.factor(work._read(), batch, order), work)[:, :, 1:]
+    lower = tril(scaled(stacks.adjoint(factor), halves[:, :, None]))
+    result = restored(stacks.adjoint(lower) if upper else lower, x)
+    return stacks.refuse_any(isnan(diagonal(factor)), "cholesky got a matrix that is not positive definite", result)
+
+
+def _eliminated(augmented: GPUArray) -> tuple[GPUArray, GPUArray]:
+    """`[U | C]` for columns that were divided by powers of two, and those powers. That changes no pivot or rounding.
+
+    Only columns near overflow are made smaller, since a row of tiny elements may matter.
+    """
+    largest = stacks.largest_exponents(augmented, 1)
+    shifts = largest - clip(largest, 0, 100 if augmented.dtype not in dtypes.DOUBLES else 960)
+    shifts = where(largest < 2048, shifts, 0)
+    return stacks.holding(lu.eliminate(scaled(augmented, -shifts)._read(), *augmented.shape), augmented), shifts
+
+
+def _solved(name: str, a: GPUArray, b: GPUArray) -> GPUArray:
+    order = a.shape[1]
+    work, shifts = _eliminated(concat([a, b], axis=2))
+    work = stacks.holding(triangular.solve_upper(work._read(), *work.shape), work)
+    solution = scaled(work[:, :, order:], shifts[:, :, order:] - shifts[:, :, :order].mT)
+    return stacks.refuse_any(diagonal(work) == 0, f"{name} got a singular matrix", solution)
+
+
+def solve(x1: GPUArray, x2: GPUArray, /) -> GPUArray:
+    """The `x` with `x1 @ x == x2`, where `x2` is one vector or a stack of matrices. Leading axes broadcast.
+
+    Raises LinAlgError if elimination meets a pivot of exactly zero.
+    """
+    a, b = as_arrays("solve", (x1, x2))
+    stacks.check_matrices("solve", a, square=True)
+    if not b.ndim or b.shape[-min(b.ndim, 2)] != a.shape[-1]:
+        raise ValueError(f"solve cannot pair matrices of shape {a.shape} with right-hand sides of shape {b.shape}")
+    batch, order = broadcast("solve", a.shape[:-2], b.shape[:-2]), a.shape[-1]
+    shape, dtype = batch + b.shape[-2:], stacks.floating(dtypes.promote(a.dtype, b.dtype))
+    if not math.prod(shape):
+        return zeros(shape, dtype=dtype, device=a.device)
+    a, b = (stacks.widened(astype(x, dtype, copy=False)) for x in (a, b if b.ndim > 1 else b[:, None]))
+    # Where a matrix is broadcast, it is factored once, with more columns on the right.
+    rank, own = len(batch), (1,) * (len(batch) + 2 - a.ndim) + a.shape[:-2]
+    axes = sorted(range(rank + 2), key=lambda axis: 1 if axis == rank else 2 * (axis > rank or own[axis] == 1))
+    b = permute_dims(broadcast_to(b, batch + b.shape[-2:]), axes)
+    count = math.prod(own)
+    x = _solved("solve", shaped(a, (count, order, order)), shaped(b, (count, order, b.size // (count * order))))
+    x = permute_dims(reshape(x, b.shape), [axes.index(axis) for axis in range(rank + 2)])
+    return shaped(astype(x, dtype, copy=False), shape)
+
+
+def inv(x: GPUArray, /) -> GPUArray:
+    """The inverse of each matrix. Raises LinAlgError if elimination meets a pivot of exactly zero."""
+    stack = as_stack("inv", x, square=True)
+    batch, order, _ = stack.shape
+    return restored(_solved("inv", stack, stacks.identities(batch, order, order, stack)) if stack.size else stack, x)
+
+
+def _determinants(stack: GPUArray) -> tuple[GPUArray, GPUArray]:
+    """As moderate numbers and powers of two."""
+    batch, device = stack.shape[0], stack.device
+    if not stack.size:
+        return ones(batch, dtype=stack.dtype, device=device), zeros(batch, dtype=dtypes.int32, device=device)
+    work, shifts = _eliminated(stack)
+    factors, power = diagonal(work), statistics.sum(shifts, axis=(1, 2), dtype=dtypes.int32)
+    while True:
+        own = exponents(factors)
+        factors, power = scaled(factors, -own), power + statistics.sum(own, axis=1, dtype=dtypes.int32)
+        if factors.shape[1] <= _FACTORS:
+            return statistics.prod(factors, axis=1) + 0, power  # the sum turns -0 into 0
+        padding = full((batch, -factors.shape[1] % _FACTORS), 1, dtype=stack.dtype, device=device)
+        factors = statistics.prod(reshape(concat([factors, padding], axis=1), (batch, -1, _FACTORS)), axis=2)
+
+
+def det(x: GPUArray, /) -> GPUArray:
+    """The determinant of each matrix. It overflows or underflows only if the result itself does."""
+    return restored(scaled(*_determinants(as_stack("det", x, square=True))), x)
+
+
+def slogdet(x: GPUArray, /) -> SlogdetResult:
+    """The sign of each determinant and the logarithm of its magnitude: 0 and -inf for a singular matrix."""
+    number, power = _determinants(as_stack("slogdet", x, square=True))
+    own = exponents(abs(number) * math.sqrt(2))  # around 1, so that the two terms cannot cancel
+    logarithm = log(scaled(abs(number), -own))
+    logarithm += astype(power + own, logarithm.dtype) * math.log(2)
+    return SlogdetResult(restored(sign(number), x), restored(logarithm, x, is_real=True))
+
+
+def matrix_power(x: GPUArray, n: int, /) -> GPUArray:
+    """Each matrix to an integer power, by repeated squaring. A negative power inverts it first."""
+    stacks.check_matrices("matrix_power", x, square=True)
+    n = operator.index(n)
+    if not n:
+        return shaped(stacks.identities(math.prod(x.shape[:-2]), x.shape[-1], x.shape[-1], x), x.shape)
+    dtype = x.dtype if n > 0 else stacks.floating(x.dtype)
+    base = stacks.widened(x) if dtypes.KIND[dtype] in "fc" else x
+    result = base = base if n > 0 else inv(base)
+    for digit in f"{abs(n):b}"[1:]:
+        result = result @ result @ base if digit == "1" else result @ result
+    return astype(result, dtype)

@@ -1,0 +1,104 @@
+"""What the factorisations share: checking arguments, flattening batches, scaling, and reporting failure."""
+
+import math
+
+from numpy.linalg import LinAlgError
+
+from gpuarray import execution
+from gpuarray.api import nodes, statistics
+from gpuarray.api.arguments import check_array
+from gpuarray.api.arithmetic import conj
+from gpuarray.api.creation import astype
+from gpuarray.api.manipulation import broadcast_to
+from gpuarray.api.ranges import eye
+from gpuarray.api.reductions import accumulator, reduce
+from gpuarray.array import GPUArray
+from gpuarray.compiler.routines.linalg.kernels import Span
+from gpuarray.graph import dtypes
+from gpuarray.graph.dtypes import KIND, DType
+from gpuarray.graph.layout import Layout, Shape
+from gpuarray.graph.node import Node
+
+
+def check_matrices(name: str, x: GPUArray, square: bool = False) -> None:
+    check_array(name, x)
+    if x.ndim < 2 or (square and x.shape[-1] != x.shape[-2]):
+        raise LinAlgError(f"{name} takes {'square ' * square}matrices in the last two axes, not shape {x.shape}")
+
+
+def floating(dtype: DType) -> DType:
+    """The dtype of results: float32 for integers and booleans."""
+    return dtype if KIND[dtype] in "fc" else dtypes.float32
+
+
+def widened(x: GPUArray) -> GPUArray:
+    """`x` in the dtype that it is computed in."""
+    return astype(x, accumulator(floating(x.dtype)), copy=False)
+
+
+def shaped(x: GPUArray, shape: Shape) -> GPUArray:
+    """The elements of `x` in a new array, which is no view."""
+    return GPUArray._of(x._read(), shape, x.device)
+
+
+def as_stack(name: str, x: GPUArray, square: bool = False) -> GPUArray:
+    """The matrices of `x`, widened, along one leading axis."""
+    check_matrices(name, x, square)
+    return shaped(widened(x), (math.prod(x.shape[:-2]), *x.shape[-2:]))
+
+
+def restored(stack: GPUArray, like: GPUArray, is_real: bool = False) -> GPUArray:
+    """A result for each matrix, with the leading axes and the precision of the argument `like`."""
+    dtype = floating(like.dtype)
+    narrowed = astype(stack, dtypes.real_part(dtype) if is_real else dtype, copy=False)
+    return shaped(narrowed, like.shape[:-2] + stack.shape[1:])
+
+
+def span_of(stack: GPUArray) -> Span:
+    return Span.dense(stack._read(), *stack.shape[1:])
+
+
+def view_of(span: Span, shape: Shape, like: GPUArray) -> GPUArray:
+    """A kernel's result as an array of shape (batch, rows, columns)."""
+    assert span.node is not None
+    whole = GPUArray._of(span.node, (span.node.size,), like.device)
+    return whole._view(Layout(shape, (span.apart, span.down, span.across), span.offset))
+
+
+def holding(node: Node, like: GPUArray) -> GPUArray:
+    return GPUArray._of(node, like.shape, like.device)
+
+
+def identities(batch: int, rows: int, columns: int, like: GPUArray) -> GPUArray:
+    return broadcast_to(eye(rows, columns, dtype=like.dtype, device=like.device), (batch, rows, columns))
+
+
+def adjoint(x: GPUArray) -> GPUArray:
+    return conj(x.mT) if KIND[x.dtype] == "c" else x.mT
+
+
+def exponents(x: GPUArray) -> GPUArray:
+    """The int32 binary exponent of each element: see `math.exponents`."""
+    return GPUArray._of(Node("exponent", dtypes.int32, x.size, (x._read(),)), x.shape, x.device)
+
+
+def largest_exponents(x: GPUArray, axis: int | tuple[int, ...]) -> GPUArray:
+    return reduce("linalg", "maximum", exponents(x), axis, True)
+
+
+def scaled(x: GPUArray, counts: GPUArray) -> GPUArray:
+    """`x * 2**counts`, for int32 counts that broadcast to the shape of `x`."""
+    return holding(Node("ldexp", x.dtype, x.size, (counts._read(x.shape), x._read())), x)
+
+
+def unless_any(failed: GPUArray, message: str, *results: GPUArray) -> list[GPUArray]:
+    """The results, except that reading one raises LinAlgError if any element of `failed` is true."""
+    flag = statistics.any(failed)
+    return [nodes.unless(flag, LinAlgError, message, result) for result in results]
+
+
+def refuse_any(failed: GPUArray, message: str, result: GPUArray) -> GPUArray:
+    """Like `unless_any`, but this waits to raise the error now: callers catch it to try something else."""
+    (checked,) = unless_any(failed, message, result)
+    execution.verify(checked.device, checked._node)
+    return result

@@ -1,0 +1,140 @@
+"""Cholesky, solve, inv and the determinants."""
+
+import numpy as np
+import pytest
+from matrices import (
+    adjoint,
+    assert_small,
+    cases,
+    exact,
+    extreme_scales,
+    gaussian,
+    in_units,
+    spacing,
+    tolerance,
+    units,
+    with_values,
+)
+from support import assert_same, counting
+
+import gpuarray as xp
+from gpuarray import linalg
+
+ORDERS = cases((xp.float32, 1, 3, 16, 50, 330), (xp.complex64, 4, 40), (xp.float64, 13), (xp.complex128, 20))
+
+
+def regular(order, dtype, hermitian=False):
+    """Well and badly conditioned matrices, then badly scaled ones."""
+    spectra = (np.geomspace(1, least, order) for least in (0.1, np.finfo(dtype).eps ** 0.6))
+    easy, hard = (with_values((order, order), dtype, values, hermitian) for values in spectra)
+    return np.stack([easy, hard, *[easy * scale for scale in extreme_scales(dtype)]]).astype(dtype)
+
+
+@pytest.mark.parametrize(("dtype", "order"), ORDERS, ids=str)
+def test_cholesky(dtype, order):
+    host = regular(order, dtype, hermitian=True)
+    lower, unit = np.where(np.tri(order), host, np.nan).astype(dtype), units(host)
+    factor = linalg.cholesky(xp.asarray(lower))
+    root, a = in_units(factor, np.sqrt(unit)), in_units(host, unit)
+    assert factor.dtype == dtype and not np.triu(root, 1).any()
+    assert np.all(np.linalg.diagonal(root) == abs(np.linalg.diagonal(root)))
+    assert_small(root @ adjoint(root) - a, tolerance((order,)) * spacing(dtype, unit) * np.linalg.matrix_norm(a, ord=2))
+    np.testing.assert_array_equal(linalg.cholesky(xp.asarray(adjoint(lower)), upper=True), adjoint(np.asarray(factor)))
+
+
+@pytest.mark.parametrize(("dtype", "order"), ORDERS, ids=str)
+def test_solve_and_slogdet(dtype, order):
+    host = regular(order, dtype)
+    sides, unit = (exact(host) @ gaussian((order, 5), dtype)).astype(dtype), units(host)
+    x, a = exact(linalg.solve(xp.asarray(host), xp.asarray(sides))), in_units(host, unit)
+    allowed = tolerance((order,)) * np.finfo(dtype).eps
+    norms = np.linalg.matrix_norm(a, ord=2) * np.linalg.matrix_norm(x, ord=2)
+    assert_small(a @ x - in_units(sides, unit), allowed * norms)
+    got, want = linalg.slogdet(xp.asarray(host)), np.linalg.slogdet(a)
+    logarithm, allowed = want.logabsdet + order * np.log(unit[:, 0, 0]), allowed * np.linalg.cond(a)
+    assert np.all(abs(exact(got.sign) - want.sign) <= allowed)
+    assert np.all(abs(exact(got.logabsdet) - logarithm) <= allowed + 2 * np.finfo(dtype).eps * abs(logarithm))
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [((), (3,)), ((2,), (3,)), ((), (4, 3, 2)), ((2, 1), (5, 3, 1)), ((1, 2), (4, 2, 3, 2)), ((), (3, 3000))],
+    ids=str,
+)
+def test_solve_broadcasts(left, right):
+    a, b = gaussian((*left, 3, 3), xp.float32) + 4 * np.eye(3, dtype=np.float32), gaussian(right, xp.float32, seed=1)
+    got, want = linalg.solve(xp.asarray(a), xp.asarray(b)), np.linalg.solve(a, b)
+    np.testing.assert_allclose(np.asarray(got), want, atol=1e-6, strict=True)
+
+
+def test_inverses_of_permutations_are_exact_and_leave_the_argument_alone():
+    host = np.eye(50, dtype=np.float32)[np.random.default_rng(0).permutation(50)]
+    x = xp.asarray(host)
+    np.testing.assert_array_equal(linalg.inv(x), host.T)
+    assert float(linalg.det(x)) == np.linalg.det(host)
+    assert_same(x, host)
+
+
+def test_rows_and_columns_of_very_different_sizes():
+    base, scales = np.float32([[4, 1, 1], [1, 4, 1], [1, 1, 4]]), np.float32([1e30, 1, 1e-30])
+    for host in (np.diag(scales), base * scales, base * np.sqrt(scales)[:, None]):
+        np.testing.assert_allclose(linalg.inv(xp.asarray(host)), np.linalg.inv(exact(host)), rtol=2e-6)
+        assert float(linalg.det(xp.asarray(host))) == pytest.approx(np.linalg.det(exact(host)), rel=2e-6)
+    host = base * np.sqrt(scales) * np.sqrt(scales)[:, None]
+    np.testing.assert_allclose(linalg.cholesky(xp.asarray(host)), np.linalg.cholesky(exact(host)), rtol=2e-6)
+
+
+def test_determinants_overflow_only_at_the_end():
+    diagonals = np.float32([[1e30, 1e30, 1e-30, -1e-30], [1e30] * 4, [1e-30] * 4, [1e-20, 1e-20, 1, 1]])
+    x = xp.asarray(diagonals[:, None] * np.eye(4, dtype=np.float32))
+    np.testing.assert_allclose(linalg.det(x), [-1, np.inf, 0, 1e-40], rtol=1e-5)
+    np.testing.assert_allclose(linalg.slogdet(x).logabsdet, np.log(abs(exact(diagonals))).sum(1), rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize(("dtype", "order"), cases((xp.float32, 3, 50), (xp.complex64, 4)), ids=str)
+def test_singular_matrices(dtype, order):
+    host = gaussian((3, order, order), dtype)
+    host[1, -1], host[2, :, 1] = host[1, 0], 0
+    x = xp.asarray(host)
+    for singular in (x[:2], x[2]):
+        with pytest.raises(np.linalg.LinAlgError, match="inv got a singular"):
+            linalg.inv(singular)
+        with pytest.raises(linalg.LinAlgError, match="solve got a singular"):
+            linalg.solve(singular, x[0, 0])
+    sign, logarithm = linalg.slogdet(x[1:])
+    assert_same(linalg.det(x[1:]), np.zeros(2, dtype))
+    assert_same(sign, np.zeros(2, dtype))
+    assert_same(logarithm, np.float32([-np.inf] * 2))
+
+
+@pytest.mark.parametrize("order", [2, 70])
+@pytest.mark.parametrize(
+    "corner", [[[1, 2], [2, 1]], [[1, 1], [1, 1]], [[-1, 0], [0, 1]], [[1, 0], [0, 0]], [[1, 0], [np.nan, 1]]], ids=str
+)
+def test_indefinite_matrices_raise_in_the_call(corner, order):
+    host = np.tile(np.eye(order, dtype=np.float32), (2, 1, 1))
+    host[1, -2:, -2:] = corner
+    with pytest.raises(np.linalg.LinAlgError, match="not positive definite"):
+        linalg.cholesky(xp.asarray(host))
+
+
+def test_nan_stays_in_its_matrix():
+    host = gaussian((2, 3, 3), xp.float32)
+    host[1, 2, 0] = np.nan
+    assert np.isnan(np.asarray(linalg.inv(xp.asarray(host)))).any(axis=(1, 2)).tolist() == [False, True]
+    assert np.isnan(np.asarray(linalg.det(xp.asarray(host)))).tolist() == [False, True]
+
+
+def test_panels_work_in_place_and_only_a_flag_comes_back():
+    x = xp.asarray(gaussian((128, 128), xp.float32))
+    with counting() as change:
+        xp.evaluate(linalg.inv(x))
+    assert change.dispatches <= 28 and change.bytes_downloaded == 1
+
+
+@pytest.mark.parametrize("n", [0, 1, 2, 5, -1, -3])
+def test_matrix_power(n):
+    host = np.array([[[1, 1], [1, 0]], [[2, 0], [1, 1]]], np.int32)
+    got = np.asarray(linalg.matrix_power(xp.asarray(host), n))
+    assert got.dtype == (np.float32 if n < 0 else np.int32)
+    np.testing.assert_array_equal(got, np.linalg.matrix_power(host, n))
