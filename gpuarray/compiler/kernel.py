@@ -9,7 +9,7 @@ from gpuarray.compiler.math.registry import IMPLEMENTATIONS, WEIGHTS
 from gpuarray.compiler.math.storage import decode, word_count
 from gpuarray.compiler.scalar import Value
 from gpuarray.compiler.shader import building
-from gpuarray.compiler.types import U32
+from gpuarray.compiler.types import I32, U32
 from gpuarray.graph.dtypes import DOUBLES, KIND, DType
 from gpuarray.runtime.traits import Traits
 
@@ -82,5 +82,6 @@ def _software_weight(op: str, dtype: DType, traits: Traits) -> int:
         return 0
     with building(traits) as shader:
         operand = decode([Value(U32, "zero")] * word_count(dtype), dtype)
-        math.apply(op, [operand for name in parameters if name != "dtype"], dtype, dtype)
+        operands = [Value(I32, "0i") if name == "count" else operand for name in parameters if name != "dtype"]
+        math.apply(op, operands, dtype, dtype)
         return max(shader.body.software_operations * _SOFTWARE_WEIGHT, shader.body.iterations)
