@@ -13,7 +13,7 @@ from gpuarray.array import GPUArray
 from gpuarray.compiler.math.roots import quarter_step
 from gpuarray.compiler.math.storage import register_type
 from gpuarray.compiler.routines.fourier.passes import Form
-from gpuarray.compiler.routines.fourier.transform import Transform, has_kernel
+from gpuarray.compiler.routines.fourier.transform import Transform
 from gpuarray.graph import dtypes
 from gpuarray.graph.dtypes import DType, real_part
 from gpuarray.graph.layout import Layout, Shape
@@ -41,9 +41,10 @@ def spectrum(x: GPUArray, axis: int, inverse: bool, scale: float) -> GPUArray:
     length = x.shape[axis]
     if length == 1:
         return x._snapshot() if scale == 1 else x * scale
-    if not has_kernel(length):
+    transform = _describe(x, axis, length, inverse, scale)
+    if not transform.has_plan(x.device._engine.traits):
         return _by_convolution(x, axis, inverse, scale)
-    return nodes.routine(_describe(x, axis, length, inverse, scale).plan, [x._read()], x.dtype, x.shape, x.device)
+    return nodes.routine(transform.plan, [x._read()], x.dtype, x.shape, x.device)
 
 
 def half_spectrum(x: GPUArray, axis: int, scale: float) -> GPUArray:
@@ -86,24 +87,23 @@ def _along(x: GPUArray, axis: int, length: int | None = None) -> GPUArray:
     return nodes.coordinates((length or x.shape[axis], *[1] * (x.ndim - 1 - axis)), 0, x.device)
 
 
-def _chirp(index: GPUArray, length: int, dtype: DType, inverse: bool) -> GPUArray:
-    """exp(-pi i index**2 / length), or its conjugate. The square is reduced exactly."""
+def _chirp(index: GPUArray, length: int, dtype: DType) -> GPUArray:
+    """exp(-pi i index**2 / length). The square is reduced exactly."""
     wide = astype(index, dtypes.uint64)
     power = astype(wide * wide % (2 * length), dtypes.uint32)
     steps = [real_part(dtype).type(piece) for piece in quarter_step(2 * length, register_type(dtype))]
     circle = [constant(number, index.size) for number in (np.uint32(2 * length), *steps)]
-    chirp = GPUArray._of(Node("root_of_unity", dtype, index.size, (*circle, power._read())), index.shape, index.device)
-    return conj(chirp) if inverse else chirp
+    return GPUArray._of(Node("root_of_unity", dtype, index.size, (*circle, power._read())), index.shape, index.device)
 
 
 def _by_convolution(x: GPUArray, axis: int, inverse: bool, scale: float) -> GPUArray:
     """Bluestein's algorithm: between two chirps, the transform is a convolution, which any longer length can do."""
     length = x.shape[axis]
     padded = min(factor << ((2 * length - 2) // factor).bit_length() for factor in (1, 3))
-    chirp, index = _chirp(_along(x, axis), length, x.dtype, inverse), _along(x, axis, padded)
+    index = _along(x, axis, padded)
     distance = minimum(index, padded - index)
-    response = spectrum(
-        where(distance < length, _chirp(distance, length, x.dtype, not inverse), 0), 0, False, 1 / padded
-    )
-    product = spectrum(resized(x * chirp, axis, padded), axis, False, 1.0) * response
-    return resized(spectrum(product, axis, True, scale), axis, length) * chirp
+    chirp = _chirp(distance, length, x.dtype)
+    chirp, response = (conj(chirp), chirp) if inverse else (chirp, conj(chirp))
+    response = spectrum(where(distance < length, response, 0), 0, False, 1 / padded)
+    product = spectrum(resized(x, axis, padded) * chirp, axis, False, 1.0) * response
+    return resized(spectrum(product, axis, True, scale), axis, length) * resized(chirp, 0, length)

@@ -89,19 +89,22 @@ def _add_scaled(total: Complex | None, a: Complex, factor: float) -> Complex:
     return Complex(fma(a.real, factor, total.real), fma(a.imag, factor, total.imag))
 
 
-def twiddled(values: list[Complex], circle: Circle, first: Value | None, step: Value) -> list[Complex]:
-    """Each value times a root, whose power starts at `first` or 0 and rises by `step`.
+def twiddled(rows: list[list[Complex]], circle: Circle, first: Value | None, step: Value) -> list[list[Complex]]:
+    """The values of each row times the same roots, whose power starts at `first` or 0 and rises by `step`.
 
-    Most roots are products of two others. That costs less than computing them, or than reading them from a table.
+    Most roots are products of two others, which costs a few operations and little accuracy.
     """
-    span = min(len(values), 4)
+    span = min(len(rows[0]), 4)
     powers = [first] + [step * at if first is None else first + step * at for at in range(1, span)]
     fine = [None if power is None else root(circle, power) for power in powers]
-    results = []
-    for start in range(0, len(values), span):
-        coarse = root(circle, step * start) if start else None
-        for value, factor in zip(values[start : start + span], fine, strict=False):
-            if coarse is not None:
-                factor = coarse if factor is None else times(factor, coarse)
-            results.append(value if factor is None else times(value, factor))
+    results, coarse = [list(row) for row in rows], None
+    for at in range(len(rows[0])):
+        factor = fine[at % span]
+        if at and not at % span:
+            coarse = root(circle, step * at)
+        if coarse is not None:
+            factor = coarse if factor is None else times(factor, coarse)
+        if factor is not None:
+            for row in results:
+                row[at] = times(row[at], factor)
     return results

@@ -13,7 +13,7 @@ from gpuarray.compiler.math.registry import Complex
 from gpuarray.compiler.math.roots import root
 from gpuarray.compiler.math.storage import encode
 from gpuarray.compiler.routines.fourier.butterflies import times, times_plus
-from gpuarray.compiler.routines.fourier.factors import small_primes
+from gpuarray.compiler.routines.fourier.factors import prime_factors
 from gpuarray.compiler.routines.fourier.passes import Frame, Pass, as_complex, line_start
 from gpuarray.compiler.scalar import Value, constant, select, smaller
 from gpuarray.compiler.shader import building
@@ -22,9 +22,6 @@ from gpuarray.compiler.workgroup import SHARED_BYTES, Shared, barrier
 from gpuarray.graph.dtypes import DType
 from gpuarray.runtime.traits import Traits
 
-#: A stage of this radix costs about as much as Bluestein's three longer transforms.
-LARGEST_PRIME = 127
-
 
 def capacity(dtype: DType) -> int:
     """The elements of a tile. Workgroup memory holds two tiles and the roots."""
@@ -32,8 +29,7 @@ def capacity(dtype: DType) -> int:
 
 
 def plan(one: Pass, traits: Traits) -> tuple[str, Launch]:
-    primes = small_primes(one.length, LARGEST_PRIME)
-    assert primes is not None
+    primes = prime_factors(one.length)
     twos = primes.count(2)
     radices = int.from_bytes(bytes([4] * (twos // 2) + primes[twos - twos % 2 :]), "little")
     lines = capacity(one.dtype) // one.length

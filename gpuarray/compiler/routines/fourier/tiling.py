@@ -3,21 +3,21 @@
 import functools
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from gpuarray.compiler.routines.fourier.factors import even_factors, small_primes
+from gpuarray.compiler.launch import WORKGROUP_SIZE
+from gpuarray.compiler.routines.fourier.factors import even_factors
+from gpuarray.compiler.scalar import Value
 from gpuarray.compiler.workgroup import SHARED_BYTES
 from gpuarray.graph.dtypes import DType
 
-LARGEST_PRIME = 13
-#: Memory moves in pieces of this many bytes.
-SECTOR = 32
-_BANKS = 32
+#: The code of a butterfly grows with the square of a prime radix.
+LARGEST_PRIME = 31
+#: Memory is read at nearly full speed in runs of this many bytes.
+RUN_BYTES = 64
+#: Of a tile, in each thread's registers. On an H200, half as much took a fifth longer.
+_THREAD_BYTES = 128
 
 #: Lines of a tile, and elements of them.
 Places = list[tuple[Any, Any]]
-
-TUNE = {"bytes": 128, "threads": 256, "run": 32, "passes": 64, "half": 128, "single": 32}
 
 
 def capacity(dtype: DType) -> int:
@@ -45,6 +45,11 @@ class Stage(NamedTuple):
     def butterflies(self) -> int:
         return self.lines * self.spacing
 
+    @property
+    def period(self) -> int:
+        """Butterflies whose numbers differ by a multiple of this need the same roots."""
+        return self.done * (1 if self.along else self.lines)
+
     def locate(self, number: Any) -> tuple[Any, Any]:
         """The line of a butterfly, and its first input."""
         if self.along:
@@ -59,63 +64,51 @@ class Stage(NamedTuple):
         return [(line, start + at * self.done) for at in range(self.radix)]
 
 
+class Task(NamedTuple):
+    """One of a thread's butterflies."""
+
+    line: Value
+    first: Value
+    #: None if every thread has this one.
+    exists: Value | None
+
+
+class Tiling(NamedTuple):
+    threads: int
+    #: The first reads memory, and the last writes it.
+    stages: list[Stage]
+    #: 2 for one line of twice the capacity, which threads trade a half at a time. Otherwise 1.
+    halves: int
+
+
 @functools.lru_cache(maxsize=256)
-def stages(dtype: DType, length: int, reads_along: bool, writes_along: bool) -> tuple[int, list[Stage]]:
-    """The first stage reads memory, and the last writes it."""
-    primes = small_primes(length, LARGEST_PRIME)
-    assert primes is not None
-    held = TUNE["bytes"] // dtype.itemsize
-    threads = TUNE["threads"]
-    radices = even_factors(primes, held)
-    size = min(
-        capacity(dtype), held * threads, *[threads * radix * max(held * 5 // 4 // radix, 1) for radix in radices]
-    )
+def tile(dtype: DType, length: int, reads_along: bool, writes_along: bool) -> Tiling:
+    """The tiling of a pass. It runs along its lines on a side where their stride is 1."""
+    threads, radices = _radices(dtype, length)
+    held = capacity(dtype) // threads
+    # A radix that leaves threads a butterfly too many for their registers shrinks the tile.
+    size = min(capacity(dtype), *[threads * radix * max(held * 5 // 4 // radix, 1) for radix in radices])
     lines = max(size // length, 1)
     if not (reads_along and writes_along):
         lines = max(lines - lines % (4 if lines > 4 else 2), 2)
-    threads = (
-        min(threads, max(32, 1 << (lines * length // held - 1).bit_length()))
-        if lines * length <= held * threads
-        else 256
-    )
-    # Where the butterflies of a line would not fill a sector, the tile passes through workgroup memory as it lies.
+    # Where the butterflies of a line make too short a run, the tile passes through workgroup memory as it lies.
     before, after = (
-        [1] * (along and length // radix * dtype.itemsize < TUNE["run"])
+        [1] * (along and length // radix * dtype.itemsize < RUN_BYTES // 2)
         for along, radix in ((reads_along, radices[0]), (writes_along, radices[-1]))
     )
-    radices = before + radices + after
-    result, done = [], 1
-    for number, radix in enumerate(radices):
-        along = reads_along if number == 0 else writes_along if number == len(radices) - 1 else reads_along
-        result.append(Stage(lines, length, radix, done, along))
+    stages, done = [], 1
+    for radix in before + radices + after:
+        stages.append(Stage(lines, length, radix, done, reads_along))
         done *= radix
-    return threads, result
+    stages[-1] = stages[-1]._replace(along=writes_along)
+    return Tiling(threads, stages, -(-length // capacity(dtype)))
 
 
-class Arrangement(NamedTuple):
-    """Where the elements of a tile lie in workgroup memory."""
-
-    line_stride: int
-    element_stride: int
-    #: The bits of an index from this one up also pick its bank; 0 if none do.
-    shift: int
-
-    def position(self, line: Any, at: Any) -> Any:
-        plain = line * self.line_stride + at * self.element_stride
-        return plain ^ (plain >> self.shift & _BANKS - 1) if self.shift else plain
-
-    def conflicts(self, places: Places) -> int:
-        return sum(int(np.bincount(self.position(*place) % _BANKS).max()) for place in places)
-
-
-def arrange(writer: Stage, reader: Stage | None) -> Arrangement:
-    """The arrangement in which neighbouring threads least often wait for one bank."""
-    numbers = np.arange(_BANKS)
-    written = writer.outputs(*writer.locate(numbers))
-    read = written if reader is None else reader.inputs(*reader.locate(numbers))
-    choices = [
-        Arrangement(*strides, shift) for shift in range(10) for strides in ((writer.length, 1), (1, writer.lines))
-    ]
-    return min(
-        choices, key=lambda choice: choice.conflicts(written) / len(written) + choice.conflicts(read) / len(read)
-    )
+def _radices(dtype: DType, length: int) -> tuple[int, list[int]]:
+    """The number of threads, and the radix of each stage."""
+    held = _THREAD_BYTES // dtype.itemsize
+    if length > capacity(dtype):  # a thread has one butterfly for each half, until the last stage
+        return WORKGROUP_SIZE, [held, held, *even_factors(length // held**2, 2 * held)]
+    usual, wide = even_factors(length, held), even_factors(length, 2 * held)
+    # Half the threads with twice the registers pay only if they save a stage: 0.32 ms for 0.43 at 1024 points.
+    return (WORKGROUP_SIZE // 2, wide) if 1 < len(wide) < len(usual) else (WORKGROUP_SIZE, usual)

@@ -1,11 +1,11 @@
-"""Cuts a transform into passes, and picks the kernel of each."""
+"""Cuts a transform into passes, and picks their kernel."""
 
 import functools
 from typing import NamedTuple
 
 from gpuarray.compiler.launch import Launch, Step
 from gpuarray.compiler.routines.fourier import looped, tiling, unrolled
-from gpuarray.compiler.routines.fourier.factors import even_factors, small_primes
+from gpuarray.compiler.routines.fourier.factors import LARGEST_PRIME, even_factors, prime_factors
 from gpuarray.compiler.routines.fourier.passes import Form, Pass
 from gpuarray.graph.dtypes import DType, complex64
 from gpuarray.graph.node import ROUTINE, Node
@@ -13,14 +13,12 @@ from gpuarray.runtime.traits import Traits
 
 #: Below this many elements the looped kernel takes no longer than its launch, so no length is worth a shader.
 _LARGE = 1 << 16
-
-
-def has_kernel(length: int) -> bool:
-    return small_primes(length, looped.LARGEST_PRIME) is not None
+#: Lines with a shorter stride, in bytes, are read well enough in half runs. Measured on an H200 at 1024 points.
+_NEAR = 1 << 15
 
 
 class Transform(NamedTuple):
-    """Of the middle axis of a dense (outer, length, inner) array of complex numbers, for a length that `has_kernel`."""
+    """Of the middle axis of a dense (outer, length, inner) array of complex numbers."""
 
     dtype: DType
     outer: int
@@ -36,10 +34,18 @@ class Transform(NamedTuple):
     def size(self) -> int:
         return self.outer * self.length * self.inner
 
-    def unrolls(self, traits: Traits, length: int | None = None) -> bool:
-        """Whether the unrolled kernel runs all passes, or that of one `length`. Emulated, it would be huge."""
-        is_smooth = small_primes(length or self.length, tiling.LARGEST_PRIME) is not None
-        return self.size >= _LARGE and is_smooth and (self.dtype == complex64 or traits.float64)
+    def _is_worth_a_shader(self, traits: Traits) -> bool:
+        """With emulated arithmetic, an unrolled one would take minutes to compile."""
+        return self.size >= _LARGE and (self.dtype == complex64 or traits.float64)
+
+    def unrolls(self, traits: Traits) -> bool:
+        return self._is_worth_a_shader(traits) and prime_factors(self.length)[-1] <= tiling.LARGEST_PRIME
+
+    def has_plan(self, traits: Traits) -> bool:
+        """False if the length has too large a prime factor."""
+        if self._is_worth_a_shader(traits):
+            return self.unrolls(traits)
+        return prime_factors(self.length)[-1] <= LARGEST_PRIME
 
     def plan(self, node: Node, traits: Traits) -> list[Step]:
         kernels = _kernels(self, traits)
@@ -52,32 +58,27 @@ class Transform(NamedTuple):
 
 def _lengths(transform: Transform, traits: Traits) -> list[int]:
     """A long pass leaves room for few lines in a tile, and strided lines are read well only side by side."""
-    dtype, length, T = transform.dtype, transform.length, tiling.TUNE
-    if transform.unrolls(traits):
-        capacity = tiling.capacity(dtype)
-        beside = 1 if transform.inner == 1 else T["single"] // dtype.itemsize
-        if length * beside <= capacity:
-            return [length]
-        limit = capacity * dtype.itemsize // T["half" if transform.target is Form.HALF else "passes"]
-    elif length <= looped.capacity(dtype):
-        return [length]
+    dtype, _, length, inner, *_ = transform
+    if not transform.unrolls(traits):
+        return [length] if length <= looped.capacity(dtype) else even_factors(length, LARGEST_PRIME + 1)
+    capacity, run = tiling.capacity(dtype), tiling.RUN_BYTES // dtype.itemsize
+    if inner == 1:
+        is_one_pass = length <= capacity or length == 2 * capacity
     else:
-        limit = looped.LARGEST_PRIME + 1
-    primes = small_primes(length, looped.LARGEST_PRIME)
-    assert primes is not None
-    return even_factors(primes, limit)
+        is_one_pass = length <= capacity // run * (2 if inner * dtype.itemsize <= _NEAR else 1)
+    return [length] if is_one_pass else even_factors(length, capacity // run)
 
 
 @functools.lru_cache(maxsize=256)
 def _kernels(transform: Transform, traits: Traits) -> list[tuple[str, str, Launch]]:
     dtype, outer, whole, inner, inverse, scale, source, target = transform
+    kernel = unrolled if transform.unrolls(traits) else looped
     kernels, done = [], 1
     for length in _lengths(transform, traits):
         one = Pass(dtype, outer, whole, inner, length, done, inverse, 1.0, source, Form.COMPLEX)
         done, source = done * length, Form.COMPLEX
         if done == whole:
             one = one._replace(scale=scale / 2 if target is Form.HALF else scale, target=target)
-        kernel = unrolled if transform.unrolls(traits, length) else looped
         text, launch = kernel.plan(one, traits)
         kernels.append((f"fft of {length}", text, launch))
     return kernels

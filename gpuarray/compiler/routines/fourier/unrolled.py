@@ -1,11 +1,10 @@
 """The kernel for large arrays, compiled for the length of its pass.
 
-A thread keeps up to about 128 bytes of a tile in registers and runs butterflies on them. Between stages the threads
+A thread keeps its share of a tile in registers and runs butterflies on them. Between stages the threads
 trade elements through workgroup memory, so a pass of thousands of points reads and writes the array once.
 """
 
 import functools
-from contextlib import AbstractContextManager, nullcontext
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -14,16 +13,15 @@ from gpuarray.compiler.launch import Launch, entry_point, grid
 from gpuarray.compiler.math.registry import Complex
 from gpuarray.compiler.math.roots import Circle
 from gpuarray.compiler.math.storage import register_type
-from gpuarray.compiler.routines.fourier import tiling
 from gpuarray.compiler.routines.fourier.butterflies import butterfly, twiddled
+from gpuarray.compiler.routines.fourier.exchange import Exchange
 from gpuarray.compiler.routines.fourier.passes import Form, Frame, Pass
 from gpuarray.compiler.routines.fourier.sides import Reader, Writer
-from gpuarray.compiler.routines.fourier.tiling import Places, Stage
+from gpuarray.compiler.routines.fourier.tiling import Places, Stage, Task, Tiling, tile
 from gpuarray.compiler.scalar import Value, constant, select, smaller
 from gpuarray.compiler.shader import building, emit, relaxed
 from gpuarray.compiler.types import U32
-from gpuarray.compiler.workgroup import SHARED_BYTES, Shared, barrier
-from gpuarray.graph.dtypes import DType, real_part
+from gpuarray.graph.dtypes import DType
 from gpuarray.runtime.traits import Traits
 
 
@@ -40,8 +38,8 @@ class _Shape(NamedTuple):
     target: Form
 
     @property
-    def stages(self) -> tuple[int, list[Stage]]:
-        return tiling.stages(self.dtype, self.length, self.reads_along, self.writes_along)
+    def tiling(self) -> Tiling:
+        return tile(self.dtype, self.length, self.reads_along, self.writes_along)
 
     @property
     def mirrors_lines(self) -> bool:
@@ -59,7 +57,7 @@ def plan(one: Pass, traits: Traits) -> tuple[str, Launch]:
     shape = _Shape(one.dtype, one.length, one.read_stride == 1, one.write_stride == 1, one.done > 1, source, target)
     lines = 2 * one.outer * (one.done // 2 + 1) * one.inner if shape.mirrors_lines else one.lines
     words = [*one.words, *one.circle_words(2 * one.whole), lines]
-    return _render(shape, traits), Launch(words, grid(-(-lines // shape.stages[1][0].lines)))
+    return _render(shape, traits), Launch(words, grid(-(-lines // shape.tiling.stages[0].lines)))
 
 
 @functools.lru_cache(maxsize=256)
@@ -69,22 +67,10 @@ def _render(shape: _Shape, traits: Traits) -> str:
         return shader.text()
 
 
-class _Task(NamedTuple):
-    """One of a thread's butterflies."""
-
-    line: Value
-    first: Value
-    #: None if every thread has this one.
-    exists: Value | None
-
-    def if_exists(self) -> AbstractContextManager[None]:
-        return nullcontext() if self.exists is None else when(self.exists)
-
-
 class _Kernel:
     def __init__(self, shape: _Shape) -> None:
         self.shape, self.frame = shape, Frame(shape.dtype)
-        self.threads, self.stages = shape.stages
+        self.threads, self.stages, _ = shape.tiling
         frame, one = self.frame, constant(1, U32)
         frame.declare_circle("real")
         self.tiled_lines = frame.parameters.add("tiled_lines")
@@ -95,33 +81,27 @@ class _Kernel:
         self.reader = Reader(frame, shape.dtype, shape.source, shape.length)
         self.writer = Writer(frame, shape.dtype, shape.target, shape.length)
         self.tile_lines = self.stages[0].lines
-        size, real = -(-self.tile_lines * shape.length // 32) * 32, real_part(shape.dtype)
-        names = ("real_parts", "imaginary_parts") if size * shape.dtype.itemsize <= SHARED_BYTES else ("parts",)
-        self.planes = [Shared(name, real, size) for name in names]
-        self.is_fresh = True
+        self.exchange = Exchange(shape.tiling, shape.dtype)
 
     def trace(self) -> None:
         with entry_point(self.frame.parameters, self.threads) as (self.workgroup, self.thread):
             stage = self.stages[0]
             tasks = self._tasks(stage)
-            values = [self._read(stage, task) for task in tasks]
-            values = [self._combine(stage, task, held) for task, held in zip(tasks, values, strict=True)]
+            values = self._combine(stage, tasks, [self._read(stage, task) for task in tasks])
             for earlier, stage in pairwise(self.stages):
                 emit(f"// radix {stage.radix}")
-                written, tasks = tasks, self._tasks(stage)
-                wanted = [stage.inputs(task.line, task.first) for task in tasks]
-                values = self._trade(earlier, written, values, stage, wanted)
-                values = [self._combine(stage, task, held) for task, held in zip(tasks, values, strict=True)]
+                senders, tasks = tasks, self._tasks(stage)
+                values = self._combine(stage, tasks, self.exchange.pass_on(earlier, senders, values, stage, tasks))
             self._write(stage, tasks, values)
 
-    def _tasks(self, stage: Stage) -> list[_Task]:
+    def _tasks(self, stage: Stage) -> list[Task]:
         tasks = []
         for start in range(0, stage.butterflies, self.threads):
             number = self.thread + start
             if start + self.threads <= stage.butterflies:
-                tasks.append(_Task(*stage.locate(number), None))
+                tasks.append(Task(*stage.locate(number), None))
             else:
-                tasks.append(_Task(*stage.locate(smaller(number, stage.butterflies - 1)), number < stage.butterflies))
+                tasks.append(Task(*stage.locate(smaller(number, stage.butterflies - 1)), number < stage.butterflies))
         return tasks
 
     def _line(self, tile_line: Value) -> tuple[Value, Value]:
@@ -140,54 +120,38 @@ class _Kernel:
         line = pair // block * stride + offset + select(is_image, to_image, 0)
         return line, (wanted < pairs) & ~(is_image & (to_image == 0))
 
-    def _read(self, stage: Stage, task: _Task) -> list[Complex]:
+    def _read(self, stage: Stage, task: Task) -> list[Complex]:
         line, _ = self._line(task.line)
         values = self.reader.read(line, task.first, stage)
         if not self.shape.twists:
             return values
         step = self.frame.twist_step(line)
-        return twiddled(values, self.frame.circle("twist"), step * task.first, step * stage.spacing)
+        return twiddled([values], self.frame.circle("twist"), step * task.first, step * stage.spacing)[0]
 
-    def _combine(self, stage: Stage, task: _Task, values: list[Complex]) -> list[Complex]:
+    def _combine(self, stage: Stage, tasks: list[Task], values: list[list[Complex]]) -> list[list[Complex]]:
         if stage.radix == 1:
             return values
         if stage.done > 1:
             circle = Circle.fixed(stage.done * stage.radix, register_type(self.shape.dtype))
-            values = twiddled(values, circle, None, task.first % stage.done)
-        return list(butterfly(tuple(values)))
+            alike = len(tasks) if self.threads % stage.period == 0 else 1
+            values = [
+                row
+                for start in range(0, len(tasks), alike)
+                for row in twiddled(values[start : start + alike], circle, None, tasks[start].first % stage.done)
+            ]
+        return [list(butterfly(tuple(row))) for row in values]
 
-    def _trade(
-        self, stage: Stage, tasks: list[_Task], values: list[list[Complex]], reader: Stage | None, wanted: list[Places]
-    ) -> list[list[Complex]]:
-        """Hand in the outputs of a stage, and get the elements at the wanted places."""
-        index = tiling.arrange(stage, reader).position
-        targets = [[index(*place) for place in stage.outputs(task.line, task.first)] for task in tasks]
-        sources = [[index(*place) for place in places] for places in wanted]
-        parts: list[list[list[Value]]] = []
-        while len(parts) < 2:
-            if not self.is_fresh:
-                barrier()
-            self.is_fresh = False
-            for task, places, held in zip(tasks, targets, values, strict=True):
-                with task.if_exists():
-                    for part, plane in enumerate(self.planes, len(parts)):
-                        for place, value in zip(places, held, strict=True):
-                            plane[place] = value[part]
-            barrier()
-            parts += [[[_real(plane[place]) for place in places] for places in sources] for plane in self.planes]
-        return [list(map(Complex, real, imag)) for real, imag in zip(*parts, strict=True)]
-
-    def _write(self, stage: Stage, tasks: list[_Task], values: list[list[Complex]]) -> None:
+    def _write(self, stage: Stage, tasks: list[Task], values: list[list[Complex]]) -> None:
         lines = [self._line(task.line) for task in tasks]
         images = values
         if self.shape.target is Form.HALF:
             wanted = [self._images(stage, task, line) for task, (line, _) in zip(tasks, lines, strict=True)]
-            images = self._trade(stage, tasks, values, None, wanted)
+            images = self.exchange.mirror(stage, tasks, values, wanted)
         for task, (line, is_own), held, mirrored in zip(tasks, lines, values, images, strict=True):
             with when(is_own if task.exists is None else is_own & task.exists):
                 self.writer.write(line, task.first, stage, held, mirrored)
 
-    def _images(self, stage: Stage, task: _Task, line: Value) -> Places:
+    def _images(self, stage: Stage, task: Task, line: Value) -> Places:
         """Where the tile holds the negatives of the frequencies of a butterfly's outputs."""
         length, partner, last = stage.length, task.line, constant(stage.length, U32)
         if self.shape.mirrors_lines:
@@ -195,8 +159,3 @@ class _Kernel:
             last = select(self.frame.twist_step(line) == 0, last, length - 1)
         first, *rest = (last - at for _, at in stage.inputs(task.line, task.first))
         return [(partner, at) for at in (select(first == length, 0, first), *rest)]
-
-
-def _real(element: object) -> Value:
-    assert isinstance(element, Value)
-    return element
