@@ -26,18 +26,19 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) workg
 @functools.cache
 def copy_seconds(traffic: int) -> float:
     """The time of a copy that reads and writes `traffic` bytes in all."""
-    with default_device()._engine as engine:
-        pieces = -(-traffic // (2 * engine.traits.max_binding_bytes))
+    engine = default_device()._engine
+    with engine.lock:
+        pieces = -(-traffic // (2 * engine.traits.page_bytes))
         count = -(-traffic // (32 * pieces))
         # Not zeros, which some GPUs move faster.
         source = xp.arange(4 * count, dtype=xp.uint32) * 2654435761
         target = source + 1
         xp.evaluate(source, target)
-        buffers = [array._node.storage.buffer for array in (source, target)]
+        buffers = [array._node.storage.pages[0] for array in (source, target)]
 
         def copy() -> None:
             for _ in range(pieces):
-                engine.batch.dispatch(_SOURCE, buffers, 1, [count], grid(-(-count // 256)))
+                engine.batch.dispatch(_SOURCE, buffers, 1, count.to_bytes(4, "little"), grid(-(-count // 256)))
 
         elapsed, _ = seconds(copy, lambda _: xp.synchronize())
         assert int(source[-1]) == int(target[-1])

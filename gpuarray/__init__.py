@@ -147,7 +147,7 @@ from gpuarray.graph.dtypes import (
     uint32,
     uint64,
 )
-from gpuarray.runtime.device import stats, synchronize
+from gpuarray.runtime.device import set_memory_limit, stats, synchronize
 
 # isort: split
 # These are written with the names above.
@@ -332,6 +332,7 @@ __all__ = [
     "roll",
     "round",
     "searchsorted",
+    "set_memory_limit",
     "sign",
     "signbit",
     "sin",

@@ -31,13 +31,9 @@ _FEW = 8
 _Method: TypeAlias = Callable[["GPUArray", "Operand"], "GPUArray"]
 
 
-def _is_operand(value: object) -> bool:
-    return isinstance(value, (GPUArray, int, float, complex, np.generic, np.ndarray, list, tuple))
-
-
 def _forward(name: str) -> _Method:
     def method(self: GPUArray, other: Operand, /) -> Any:
-        return getattr(gpuarray, name)(self, other) if _is_operand(other) else NotImplemented
+        return getattr(gpuarray, name)(self, other) if isinstance(other, _OPERAND_TYPES) else NotImplemented
 
     return method
 
@@ -46,10 +42,10 @@ def _operators(name: str) -> tuple[_Method, _Method, _Method]:
     """The forward, reflected and in-place operators for a function of the namespace."""
 
     def reflected(self: GPUArray, other: Operand, /) -> Any:
-        return getattr(gpuarray, name)(other, self) if _is_operand(other) else NotImplemented
+        return getattr(gpuarray, name)(other, self) if isinstance(other, _OPERAND_TYPES) else NotImplemented
 
     def in_place(self: GPUArray, other: Operand, /) -> Any:
-        if not _is_operand(other):
+        if not isinstance(other, _OPERAND_TYPES):
             return NotImplemented
         result = getattr(gpuarray, name)(self, other)
         if result.shape != self.shape:
@@ -58,7 +54,10 @@ def _operators(name: str) -> tuple[_Method, _Method, _Method]:
             )
         if RANK[KIND[result.dtype]] > RANK[KIND[self.dtype]] or (KIND[result.dtype], KIND[self.dtype]) == ("i", "u"):
             raise TypeError(f"in-place {name} cannot put a {result.dtype} result in an array of {self.dtype}")
-        self[...] = result
+        if self._base is None and result.dtype == self.dtype:
+            self._hold(result._read())
+        else:
+            self[...] = result
         return self
 
     return _forward(name), reflected, in_place
@@ -96,7 +95,7 @@ class GPUArray(Methods):
         self._node, self._readers = node, None
         if node.owner is None or not node.is_held():
             node.owner = weakref.ref(self)
-        if node.depth and not node.depth % execution.BACKLOG_INTERVAL:
+        if node.depth >= execution.BACKLOG_DEPTH:
             execution.limit_backlog(self._device, node)
 
     def _view(self, layout: Layout) -> GPUArray:
@@ -121,7 +120,7 @@ class GPUArray(Methods):
 
     def _track(self, reader: Node) -> Node:
         if self._node.size >= _LARGE and reader.size * _FEW <= self._node.size:
-            with self._device._engine:
+            with self._device._engine.lock:
                 if self._readers is None:
                     self._readers = weakref.WeakSet()
                 self._readers.add(reader)
@@ -129,7 +128,7 @@ class GPUArray(Methods):
 
     def _scatter(self, positions: Node, values: Node) -> None:
         """Write to an array that is not a view."""
-        with self._device._engine:  # threads that write different elements must not lose each other's
+        with self._device._engine.lock:  # threads that write different elements must not lose each other's
             execution.evaluate(self._device, list(self._readers or ()))
             self._hold(scatter(self._node, positions, values))
 
@@ -294,3 +293,4 @@ class GPUArray(Methods):
 
 
 Operand: TypeAlias = GPUArray | Scalar | NDArray[Any]
+_OPERAND_TYPES = (GPUArray, float, int, complex, np.generic, np.ndarray, list, tuple)

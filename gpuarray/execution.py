@@ -1,55 +1,80 @@
 """Runs plans: the bridge between the compiler, which is pure, and the runtime."""
 
+import itertools
+import threading
 import weakref
-from typing import Any
+from array import array
+from collections.abc import Callable
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuarray.compiler.fusion import unevaluated
 from gpuarray.compiler.launch import Step
+from gpuarray.compiler.paging import PagedLaunch, paged_launches
 from gpuarray.compiler.planner import plan
+from gpuarray.compiler.survey import unevaluated
 from gpuarray.graph.dtypes import DType
 from gpuarray.graph.layout import Shape
 from gpuarray.graph.node import STORED, Node
-from gpuarray.runtime.device import Device, Engine
+from gpuarray.runtime.device import Device
+from gpuarray.runtime.engine import Engine
 from gpuarray.runtime.pool import Storage
 
-#: Kernels index in 32 bits, and the last workgroups of a launch overshoot.
+#: Kernels index elements and words in 32 bits, and the last workgroups of a launch overshoot.
 MAX_ELEMENTS = 2**32 - 2**24
-#: `limit_backlog` is due whenever a node's depth is a multiple of this.
-BACKLOG_INTERVAL = 8
+MAX_BYTES = 4 * MAX_ELEMENTS
+#: `limit_backlog` is due for every node of at least this depth.
+BACKLOG_DEPTH = 8
 _MAX_DEPTH = 256
 _MAX_PINNED_BYTES = 256 << 20
 _FREELY_PINNED_ARRAYS = 4
+_backlog_calls = itertools.count()
 
 
-def check_fits(device: Device, dtype: DType, size: int, stored: bool = False) -> None:
-    """Refuse what the device cannot compute, or cannot hold if it is `stored`."""
-    traits = device._engine.traits
-    if size > MAX_ELEMENTS:
-        raise ValueError(f"an array of {size} elements is past the limit of {MAX_ELEMENTS}")
-    if stored and size * dtype.itemsize > traits.max_buffer_bytes:
+class Recorder(Protocol):
+    """Sees what the thread runs while `jit` records a function."""
+
+    def note_step(self, device: Device, step: Step) -> None: ...
+
+    def note_read(self) -> None: ...
+
+
+class _Thread(threading.local):
+    recorder: Recorder | None = None
+
+
+thread = _Thread()
+#: Each is told of every step that is dispatched, with its device and its number of launches.
+observers: list[Callable[[Device, Step, int], None]] = []
+
+
+def check_fits(dtype: DType, size: int) -> None:
+    if size > MAX_ELEMENTS or size * dtype.itemsize > MAX_BYTES:
         raise ValueError(
-            f"an array of {size * dtype.itemsize} bytes is past the limit of {traits.max_buffer_bytes} on {device}"
+            f"an array of {size} {dtype} elements is past the limit of {MAX_ELEMENTS} elements and {MAX_BYTES} bytes"
         )
 
 
 def upload(device: Device, host: NDArray[Any]) -> Node:
-    check_fits(device, host.dtype, host.size, stored=True)
-    node = Node(STORED, host.dtype, host.size)
+    check_fits(host.dtype, host.size)
+    node, engine = Node(STORED, host.dtype, host.size), device._engine
     if host.size:
-        with device._engine as engine:
-            node.settle(engine.upload(np.ascontiguousarray(host)))
+        with engine.lock:
+            node.settle(engine.upload(host))
             engine.counters.bytes_uploaded += host.nbytes
     return node
 
 
 def download(device: Device, node: Node, start: int, shape: Shape) -> NDArray[Any]:
     """Evaluate `node`, and copy its elements from `start` on into a new array."""
-    with device._engine as engine:
+    if thread.recorder is not None:
+        thread.recorder.note_read()
+    engine = device._engine
+    with engine.lock:
         evaluate(device, [node, *[check.failed for check in node.checks if check.failed]])
-        verify(device, node)
+        if node.checks:
+            verify(device, node)
         host = np.empty(shape, node.dtype)
         if host.size:
             assert node.storage is not None
@@ -59,50 +84,59 @@ def download(device: Device, node: Node, start: int, shape: Shape) -> NDArray[An
 
 
 def evaluate(device: Device, roots: list[Node], keep_held: bool = False) -> None:
-    with device._engine as engine:
-        steps = plan(roots, engine.traits, keep_held)[::-1]
-        _check_limits(device, steps)
+    engine = device._engine
+    with engine.lock:
+        steps = plan(roots, engine.traits, keep_held)
+        steps.reverse()
         while steps:
-            _run(engine, steps.pop())  # a finished step lets go of its inputs, so later ones reuse their buffers
-
-
-def _check_limits(device: Device, steps: list[Step]) -> None:
-    limit = device._engine.traits.max_binding_bytes
-    for step in steps:
-        largest = max([node.nbytes for node in step.inputs + step.outputs])
-        if largest <= limit:
-            continue
-        for node in step.outputs:
-            check_fits(device, node.dtype, node.size, stored=True)
-        if step.launches[0].windows is None:
-            raise ValueError(
-                f"on {device}, only elementwise work takes arrays of more than {limit} bytes, "
-                f"and one here has {largest}: work on slices of it"
-            )
+            _run(device, engine, steps.pop())  # a finished step lets go of its inputs, so later ones reuse them
 
 
 def limit_backlog(device: Device, node: Node) -> None:
     """Evaluate an unread chain once it is very long, or keeps much memory alive that eager code would have freed."""
+    engine = device._engine
     if node.depth >= _MAX_DEPTH:
         evaluate(device, [node], keep_held=True)
-    elif device._engine.pool.bytes_in_use > _MAX_PINNED_BYTES:
-        with device._engine:
+        return
+    allowed = min(_MAX_PINNED_BYTES, engine.pool.limit / 4)
+    if engine.pool.bytes_in_use > allowed and not next(_backlog_calls) % BACKLOG_DEPTH:
+        with engine.lock:
             sources = {source for waiting in unevaluated([node]) for source in waiting.inputs if source.op == STORED}
             pinned = [source.nbytes for source in sources if not source.is_held()]
-            if len(pinned) > _FREELY_PINNED_ARRAYS and sum(pinned) > _MAX_PINNED_BYTES:
+            if len(pinned) > _FREELY_PINNED_ARRAYS and sum(pinned) > allowed:
                 evaluate(device, [node], keep_held=True)
 
 
-def _run(engine: Engine, step: Step) -> None:
+def _run(device: Device, engine: Engine, step: Step) -> None:
+    inputs: list[Any] = [node.storage for node in step.inputs]
+    paged = None
+    for node in step.inputs + step.outputs:
+        if node.size * node.dtype.itemsize > engine.traits.page_bytes:
+            check_fits(node.dtype, node.size)
+            paged = paged or paged_launches(step, engine.traits)
+    if thread.recorder is not None:
+        thread.recorder.note_step(device, step)
     results = [_overwritable(engine, step.outputs[0])] if step.overwrites else []
-    results += [engine.pool.allocate(node.nbytes) for node in step.outputs[len(results) :]]
-    buffers = [node.storage.buffer for node in step.inputs if node.storage] + [storage.buffer for storage in results]
-    for words, grid, windows in step.launches:
-        engine.batch.dispatch(step.source, buffers, len(results), words, grid, windows)
+    for node in step.outputs[len(results) :]:
+        results.append(engine.pool.allocate(node.size * node.dtype.itemsize))
+    if paged:
+        dispatch_paged(engine, paged, inputs + results, len(results))
+    else:
+        buffers = [storage.pages[0] for storage in inputs + results]
+        for words, grid in step.launches:
+            engine.batch.dispatch(step.source, buffers, len(results), array("I", words).tobytes(), grid)
+    for observer in observers:
+        observer(device, step, len(paged or step.launches))
     for node in step.members:
         node.computed = True
     for node, storage in zip(step.outputs, results, strict=True):
         node.settle(storage)
+
+
+def dispatch_paged(engine: Engine, launches: list[PagedLaunch], arrays: list[Storage], outputs: int) -> None:
+    for source, (words, grid), pages in launches:
+        buffers = [storage.pages[page] for storage, own in zip(arrays, pages, strict=True) for page in own]
+        engine.batch.dispatch(source, buffers, sum(map(len, pages[-outputs:])), array("I", words).tobytes(), grid)
 
 
 def _overwritable(engine: Engine, node: Node) -> Storage:
@@ -119,7 +153,7 @@ def _overwritable(engine: Engine, node: Node) -> Storage:
 
 def verify(device: Device, node: Node) -> None:
     """Raise the error of any check that the node fails. This waits for the device."""
-    with device._engine:
+    with device._engine.lock:
         for check in node.checks:
             if check.failed is not None:
                 failed = download(device, check.failed, 0, ())

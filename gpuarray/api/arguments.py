@@ -1,5 +1,6 @@
 """Checks of the arguments that many functions share."""
 
+import functools
 import math
 import operator
 from typing import Any
@@ -53,6 +54,7 @@ def as_shape(shape: Any) -> Shape:
     return lengths
 
 
+@functools.lru_cache(maxsize=4096)
 def broadcast(name: str, *shapes: Shape) -> Shape:
     result = shapes[0] if shapes else ()
     for shape in shapes:
@@ -82,6 +84,8 @@ def as_axes(name: str, axis: Any, rank: int) -> tuple[int, ...]:
     """Distinct axes, in the order given; all of them for None."""
     if axis is None:
         return tuple(range(rank))
+    if type(axis) is int:
+        return (as_axis(name, axis, rank),)
     axes = tuple([as_axis(name, one, rank) for one in as_integers(axis)])
     if len(set(axes)) < len(axes):
         raise ValueError(f"{name} got an axis twice in {axis}")

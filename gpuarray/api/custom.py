@@ -75,8 +75,9 @@ def _check_compiles(primitive: Custom, operand: DType, result: DType, device: De
                 f"{dtype} is emulated on {device}, so WGSL there has no type for it: "
                 "cast the kernel's arguments or result to 32 bits, or write it with array functions"
             )
-    with device._engine as engine:
-        report = engine.shader_errors(f"fn custom{primitive.definition(register_type(operand), register_type(result))}")
+    source = f"fn custom{primitive.definition(register_type(operand), register_type(result))}"
+    with device._engine.lock:
+        report = device._engine.pipelines.errors(source)
     if report:
         lines = primitive.expression.split("\n")
         place = re.search(r":(\d+):(\d+)", report)

@@ -58,8 +58,8 @@ def explain(*arrays: GPUArray) -> Plan:
     """What `evaluate` would run for these arrays. Nothing is compiled or run."""
     kernels = []
     for device, roots in _roots("explain", arrays).items():
-        with device._engine as engine:
-            for step in plan(roots, engine.traits):
+        with device._engine.lock:
+            for step in plan(roots, device._engine.traits):
                 kernels.append(Kernel(step.operations, _names(step.inputs), _names(step.outputs), step.source))
     return Plan(kernels)
 

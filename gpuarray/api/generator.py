@@ -79,7 +79,7 @@ class Generator:
 
     def _draw(self, op: str, dtype: DType, given: Parameters, *operands: GPUArray) -> GPUArray:
         shape, size = given.shape, math.prod(given.shape)
-        execution.check_fits(given.device, dtype, size)
+        execution.check_fits(dtype, size)
         inputs = (*[operand._read(shape) for operand in operands], *self._advance(), indices(size))
         return GPUArray._of(Node(op, dtype, size, inputs), shape, given.device)
 

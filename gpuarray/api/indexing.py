@@ -9,6 +9,7 @@ import numpy as np
 
 from gpuarray.api import nodes, statistics
 from gpuarray.api.arguments import as_axis, broadcast, check_array, check_broadcasts_to, common_device
+from gpuarray.api.boxes import large_box, with_box
 from gpuarray.api.creation import asarray, astype, zeros
 from gpuarray.api.index_keys import Key, check_range, parse
 from gpuarray.api.logic import where
@@ -125,6 +126,9 @@ def _assign(root: GPUArray, layout: Layout, value: GPUArray) -> None:
         return
     if layout.size == root.size and layout.is_contiguous():
         root._hold(value._read(layout.shape))
+    elif layout.size and (box := large_box(layout, root.size)) is not None:
+        with root.device._engine.lock:  # threads that write different elements must not lose each other's
+            root._hold(with_box(root._node, box, value._read(layout.shape)))
     else:
         root._scatter(nodes.positions(layout, root.device)._read(), value._read(layout.shape))
 

@@ -5,17 +5,16 @@ import operator
 from collections.abc import Sequence
 
 from gpuarray import execution
-from gpuarray.api import nodes
 from gpuarray.api.arguments import as_axes, as_axis, as_integers, as_shape, broadcast
 from gpuarray.api.arithmetic import conj
 from gpuarray.api.creation import as_arrays, astype, zeros
 from gpuarray.api.manipulation import broadcast_to, moveaxis, permute_dims, reshape
 from gpuarray.api.reductions import accumulator, reduce
 from gpuarray.array import GPUArray, Operand
-from gpuarray.compiler.routines.matmul import Product
 from gpuarray.graph.dtypes import KIND, DType, promote
 from gpuarray.graph.layout import Layout, Shape
-from gpuarray.graph.node import STORED, Node
+from gpuarray.graph.node import PRODUCT, STORED, Node
+from gpuarray.graph.product import product
 
 #: A result this thin, or of this few elements, would fill at most a sixteenth of the smallest tile.
 _THIN = 4
@@ -72,8 +71,9 @@ def _contract(a: GPUArray, b: GPUArray, batch: Shape, shape: Shape) -> GPUArray:
     dtype = promote(a.dtype, b.dtype)
     if not a.size or not b.size:
         return zeros(shape, dtype=dtype, device=a.device)
-    a, b = (x._view(x._strided.broadcast(batch + x.shape[-2:])) for x in (a, b))
-    if not any(b._strided.strides[:-2]):  # one right operand: the batch may be just more rows
+    if batch:
+        a, b = (x._view(x._strided.broadcast(batch + x.shape[-2:])) for x in (a, b))
+    if batch and not any(b._strided.strides[:-2]):  # one right operand: the batch may be just more rows
         rows_alone = a._strided.reshaped((a.size // a.shape[-1], a.shape[-1]))
         if rows_alone is not None:
             a, b = a._view(rows_alone), b[(0,) * len(batch)]
@@ -102,17 +102,20 @@ def _fused(a: GPUArray, b: GPUArray, dtype: DType) -> GPUArray:
 
 def _tiled(a: GPUArray, b: GPUArray, dtype: DType) -> GPUArray:
     (left, left_layout), (right, right_layout) = _operand(a, dtype), _operand(b, dtype)
-    product = Product(left_layout, right_layout, accumulator(dtype))
-    shape = (*a.shape[:-2], product.parts, a.shape[-2], b.shape[-2])
-    return reduce(
-        "matmul", "add", nodes.routine(product.plan, [left, right], product.dtype, shape, a.device), -3, False
-    )
+    sums = accumulator(dtype)
+    work = product(left_layout, right_layout, sums)
+    shape = (*a.shape[:-2], work.parts, a.shape[-2], b.shape[-2])
+    execution.check_fits(sums, math.prod(shape))
+    parts = GPUArray._of(Node(PRODUCT, sums, math.prod(shape), (left, right), work), shape, a.device)
+    return parts if work.parts == 1 else reduce("matmul", "add", parts, -3, False)
 
 
 def _operand(x: GPUArray, dtype: DType) -> tuple[Node, Layout]:
     """A node to store, and where `x` lies in it. That is the base of a view, unless it means computing more."""
-    distinct = x[tuple(slice(None if stride else 1) for stride in x._strided.strides)]
-    base = x._root._node
-    if x.dtype == dtype and (base.op == STORED or base.size <= distinct.size):
-        return base, x._strided
+    base, layout = x._root._node, x._strided
+    if base.dtype == dtype and (base.op == STORED or (base.size <= x.size and all(layout.strides))):
+        return base, layout
+    distinct = x[tuple(slice(None if stride else 1) for stride in layout.strides)]
+    if base.dtype == dtype and base.size <= distinct.size:
+        return base, layout
     return astype(distinct, dtype)._read(), Layout.dense(distinct.shape).broadcast(x.shape)

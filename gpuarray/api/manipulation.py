@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from gpuarray.api.arguments import as_axes, as_axis, as_integers, as_shape, broadcast, check_array, check_broadcasts_to
 from gpuarray.array import GPUArray
-from gpuarray.graph.layout import Shape
+from gpuarray.graph.layout import Layout, Shape
 
 Axes = int | Sequence[int]
 
@@ -100,7 +100,8 @@ def matrix_transpose(x: GPUArray, /) -> GPUArray:
     check_array("matrix_transpose", x)
     if x.ndim < 2:
         raise ValueError(f"matrix_transpose needs at least two axes, and got shape {x.shape}")
-    return moveaxis(x, -1, -2)
+    shape, strides, offset = x._strided
+    return x._view(Layout(shape[:-2] + shape[:-3:-1], strides[:-2] + strides[:-3:-1], offset))
 
 
 def unstack(x: GPUArray, /, *, axis: int = 0) -> tuple[GPUArray, ...]:

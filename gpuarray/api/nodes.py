@@ -52,7 +52,7 @@ def routine(
 ) -> GPUArray:
     """The result of kernels that are no loop nest. `plan` gets the result's node, whose inputs are stored by then."""
     size = math.prod(shape)
-    execution.check_fits(device, dtype, size, stored=True)
+    execution.check_fits(dtype, size)
     return GPUArray._of(Node(graph.ROUTINE, dtype, size, tuple(inputs), plan), shape, device)
 
 

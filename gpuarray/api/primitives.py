@@ -25,6 +25,9 @@ class _Mode(threading.local):
 
 
 _mode = _Mode()
+_ABSENT = object()
+_PYTHON_KINDS = {float: "f", int: "i"}
+_ALWAYS_FITS = execution.MAX_BYTES // 16
 
 
 @contextmanager
@@ -41,7 +44,13 @@ def _words(value: Any, dtype: DType) -> tuple[int, ...]:
     return stored_words(host.scalar(value, dtype))
 
 
-_cached_words = functools.lru_cache(maxsize=1024, typed=True)(_words)
+@functools.lru_cache(maxsize=1024, typed=True)
+def _cached_words(value: float, is_negative_zero: bool, dtype: DType) -> tuple[int, ...]:
+    return _words(value, dtype)
+
+
+def _number_words(value: float, dtype: DType) -> tuple[int, ...]:
+    return _cached_words(value, not value and math.copysign(1, value) < 0, dtype)
 
 
 class Operands:
@@ -72,7 +81,7 @@ class Operands:
         self.shape: Shape = shape
         self.size = math.prod(shape)
         self.dtype: DType = dtypes.promote_all(*types)
-        execution.check_fits(device, self.dtype, self.size)
+        execution.check_fits(self.dtype, self.size)
 
     def nodes(self, dtype: DType) -> tuple[Node, ...]:
         nodes = []
@@ -80,8 +89,7 @@ class Operands:
             if isinstance(value, GPUArray):
                 nodes.append(cast(value._read(self.shape), dtype))
             else:
-                # Zeros are equal whatever their signs, so they, and complex numbers, make bad keys.
-                convert = _cached_words if value and type(value) in (int, float) else _words
+                convert = _number_words if type(value) in _PYTHON_KINDS else _words
                 nodes.append(Node(CONSTANT, dtype, self.size, (), convert(value, dtype)))
         return tuple(nodes)
 
@@ -93,13 +101,41 @@ _PREDICATES = frozenset(("less", "less_equal", "equal", "isnan", "isinf", "isfin
 _REAL_VALUED = frozenset(("abs", "real", "imag"))
 
 
-def apply(op: str, *values: Operand, name: str = "", floating: bool = False) -> GPUArray:
-    """`name` is what errors call the function. If it is `floating`, it takes integers and booleans as float32."""
-    operands = Operands(name or op, values)
-    dtype = operands.dtype
+@functools.cache
+def _signature(op: str, name: str, floating: bool, *operands: DType | str) -> tuple[DType, DType]:
+    """The dtype that the operands are cast to, and that of the result."""
+    dtype = dtypes.promote_all(*operands)
     if floating and KIND[dtype] in "biu":
         dtype = dtypes.float32
     if (op, KIND[dtype]) not in IMPLEMENTATIONS:
         raise TypeError(f"{name or op} does not take {dtype}")
-    result = dtypes.bool if op in _PREDICATES else dtypes.real_part(dtype) if op in _REAL_VALUED else dtype
+    return dtype, dtypes.bool if op in _PREDICATES else dtypes.real_part(dtype) if op in _REAL_VALUED else dtype
+
+
+def apply(op: str, first: Any, second: Any = _ABSENT, /, *, name: str = "", floating: bool = False) -> GPUArray:
+    """`name` is what errors call the function. If it is `floating`, it takes integers and booleans as float32."""
+    # Host time rules small programs, so the common cases skip `Operands`: arrays and Python numbers.
+    array, other = (first, second) if type(first) is GPUArray else (second, first)
+    inputs: tuple[Node, ...] = ()
+    if type(array) is GPUArray:
+        shape = array._shape
+        if other is _ABSENT:
+            node = array._read()
+            dtype, result = _signature(op, name, floating, node.dtype)
+            inputs = (node if node.dtype is dtype else cast(node, dtype),)
+        elif type(other) is GPUArray and other._device is array._device:
+            shape = shape if other._shape == shape else broadcast(name or op, shape, other._shape)
+            node, right = array._read(shape), other._read(shape)
+            dtype, result = _signature(op, name, floating, node.dtype, right.dtype)
+            inputs = (node, right) if node.dtype is dtype is right.dtype else (cast(node, dtype), cast(right, dtype))
+        elif type(other) in _PYTHON_KINDS:
+            node = array._read()
+            dtype, result = _signature(op, name, floating, node.dtype, _PYTHON_KINDS[type(other)])
+            number = Node(CONSTANT, dtype, node.size, (), _number_words(other, dtype))
+            node = node if node.dtype is dtype else cast(node, dtype)
+            inputs = (node, number) if array is first else (number, node)
+    if inputs and node.size < _ALWAYS_FITS:
+        return GPUArray._of(Node(op, result, node.size, inputs, None, _mode.fast), shape, array._device)
+    operands = Operands(name or op, (first,) if second is _ABSENT else (first, second))
+    dtype, result = _signature(op, name, floating, operands.dtype)
     return operands.result(op, result, operands.nodes(dtype))

@@ -130,7 +130,7 @@ def _number(name: str, value: Any, kinds: str) -> Any:
 
 def _index(length: int, dtype: DType, device: Device | None) -> GPUArray:
     device = as_device(device)
-    execution.check_fits(device, dtype, length)
+    execution.check_fits(dtype, length)
     return nodes.coordinates((length,), 0, device)
 
 

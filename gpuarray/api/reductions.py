@@ -1,5 +1,6 @@
 """Reduces arrays over any axes with a binary primitive."""
 
+import functools
 import itertools
 import math
 from typing import Any
@@ -7,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from gpuarray.api.arguments import as_axes
-from gpuarray.api.creation import astype, full
+from gpuarray.api.creation import cast, full
 from gpuarray.array import GPUArray
 from gpuarray.graph import dtypes
 from gpuarray.graph.dtypes import KIND, DType
+from gpuarray.graph.layout import Shape
 from gpuarray.graph.node import REDUCE, Node, stored_words
 from gpuarray.graph.reduction import Reduction
 
@@ -33,23 +35,33 @@ def identity(primitive: str, dtype: DType) -> Any:
 
 def reduce(name: str, primitive: str, x: GPUArray, axis: Any, keepdims: bool) -> GPUArray:
     """The result has the accumulator's dtype. `name` is what errors call the function."""
-    axes = as_axes(name, axis, x.ndim)
-    shape = tuple(1 if a in axes else n for a, n in enumerate(x.shape) if keepdims or a not in axes)
     dtype = accumulator(x.dtype)
-    neutral = identity(primitive, dtype)
-    if primitive in ("minimum", "maximum") and any(x.shape[a] == 0 for a in axes):
-        raise ValueError(f"{name} has no value over an empty axis, and the array has shape {x.shape}")
-    if not x.size:
-        return full(shape, neutral, dtype=dtype, device=x.device)
-    words = stored_words(np.array(neutral, dtype))
-    node, inner = astype(x, dtype, copy=False)._read(), 1
+    shape, reductions = _passes(name, primitive, x.shape, dtype, as_axes(name, axis, x.ndim), bool(keepdims))
+    if 0 in x.shape:
+        return full(shape, identity(primitive, dtype), dtype=dtype, device=x.device)
+    node = cast(x._read(), dtype)
+    for reduction, size in reductions:
+        node = Node(REDUCE, dtype, size, (node,), reduction)
+    return GPUArray._of(node, shape, x.device)
+
+
+@functools.lru_cache(maxsize=1024)
+def _passes(
+    name: str, primitive: str, shape: Shape, dtype: DType, axes: tuple[int, ...], keepdims: bool
+) -> tuple[Shape, list[tuple[Reduction, int]]]:
+    """The shape of the result, and the reductions that lead to it, each with the size that it leaves."""
+    if primitive in ("minimum", "maximum") and any(shape[a] == 0 for a in axes):
+        raise ValueError(f"{name} has no value over an empty axis, and the array has shape {shape}")
+    words, size, inner = stored_words(np.array(identity(primitive, dtype), dtype)), math.prod(shape), 1
+    passes = []
     # Each run of neighbouring reduced axes is one reduction, innermost first, so that reads stay in memory order.
-    lengths = [(a in axes, length) for a, length in enumerate(x.shape) if length > 1]
+    lengths = [(a in axes, length) for a, length in enumerate(shape) if length > 1 and size]
     for is_reduced, run in itertools.groupby(reversed(lengths), lambda pair: pair[0]):
         length = math.prod(length for _, length in run)
         while is_reduced and length > 1:
-            reduction = Reduction(primitive, words, node.size // (length * inner), length, inner)
+            reduction = Reduction(primitive, words, size // (length * inner), length, inner)
             length = reduction.parts
-            node = Node(REDUCE, dtype, reduction.outer * length * inner, (node,), reduction)
+            size = reduction.outer * length * inner
+            passes.append((reduction, size))
         inner *= length
-    return GPUArray._of(node, shape, x.device)
+    return tuple(1 if a in axes else n for a, n in enumerate(shape) if keepdims or a not in axes), passes

@@ -2,6 +2,7 @@
 
 import argparse
 
+from gpuarray.execution import MAX_BYTES
 from gpuarray.runtime.adapters import adapters
 from gpuarray.runtime.device import default_device, open_device
 from gpuarray.runtime.traits import Traits
@@ -16,8 +17,9 @@ def run(args: argparse.Namespace) -> int:
     default = default_device()
     for index in range(len(adapters())):
         device = open_device(index)
+        engine = device._engine
         print(f"{index}: {device}{' (default)' * (device is default)}")
-        for name, value in _facts(device._engine.traits):
+        for name, value in [("features", ", ".join(engine.features) or "none"), *_facts(engine.traits)]:
             print(f"   {name:20}{value}")
     return 0
 
@@ -34,7 +36,8 @@ def _facts(traits: Traits) -> list[tuple[str, str]]:
         ("float16 conversion", "native" if traits.exact_float16 else "emulated"),
         ("subnormals", by_width(traits.keeps_subnormals, "emulated")),
         ("fused multiply-add", by_width(traits.fused_fma, "not used")),
-        ("largest array", f"{traits.max_buffer_bytes >> 20} MiB"),
-        ("largest binding", f"{traits.max_binding_bytes >> 20} MiB"),
-        ("arrays in a kernel", str(traits.max_bindings)),
+        ("subgroups", "used" if traits.subgroups else "not used"),
+        ("largest array", f"{MAX_BYTES >> 20} MiB, in pages of {traits.page_bytes >> 20} MiB"),
+        ("pages in a kernel", str(traits.max_bindings)),
+        ("workgroup memory", f"{traits.shared_bytes >> 10} KiB"),
     ]

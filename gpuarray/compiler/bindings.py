@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import TypeAlias
 
+from gpuarray.compiler.control import override
 from gpuarray.compiler.math.registry import Element
 from gpuarray.compiler.math.storage import decode, word_count
-from gpuarray.compiler.scalar import Value, define
+from gpuarray.compiler.scalar import Value, define, select
 from gpuarray.compiler.shader import current, emit
 from gpuarray.compiler.types import U32
 from gpuarray.graph.dtypes import DType
@@ -58,6 +59,25 @@ class Buffer:
             return [[word >> shift] for word in words for shift in range(0, 32, 32 // self._per_word)]
         count = word_count(self.dtype)
         return [words[start : start + count] for start in range(0, len(words), count)]
+
+    def load_run(self, start: Value) -> list[Words]:
+        """A unit's worth of elements from any position. Two wide loads are quicker than a narrow one for each."""
+        if self.lanes == 1:
+            return [self.load(start)]
+        low, shift = self.load_unit(start // self.lanes), start & (self.lanes - 1)
+
+        def shifted() -> list[Words]:
+            elements, step = low + self.load_unit((start + self.lanes) // self.lanes), self.lanes // 2
+            while step:
+                moves = (shift & step) != 0
+                elements = [
+                    [select(moves, *words) for words in zip(elements[lane + step], elements[lane], strict=True)]
+                    for lane in range(self.lanes + step - 1)
+                ]
+                step //= 2
+            return elements
+
+        return override(shift != 0, low, shifted)
 
     def load(self, position: Value) -> Words:
         if self._per_word > 1:

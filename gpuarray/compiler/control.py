@@ -132,7 +132,7 @@ def loop_while(condition: Callable[[], Value]) -> Iterator[None]:
 @contextmanager
 def loop_range(start: Operand, stop: Operand, step: Operand = 1) -> Iterator[Value]:
     """A loop over a u32 counter."""
-    counter = Value(U32, current().body.fresh_name("i"))
+    counter = Value(U32, current().body.fresh_name("k"))
     first, last, stride = (counter.like(bound).code for bound in (start, stop, step))
     with block(f"for (var {counter.code} = {first}; {counter.code} < {last}; {counter.code} += {stride})"):
         yield counter

@@ -2,21 +2,22 @@
 
 One pass visits the graph from results to sources. A node that is read in just one place (one kernel, through one
 index path) is computed there. Any other is stored, by the newest kernel of its size if that runs early enough and has
-room, and otherwise by a new one. Kernels run newest first, and nothing is computed in two of them.
+room, and otherwise by a new one. Kernels run newest first.
 
-A reduction, scatter or routine is stored, as the one core of its kernel. The exception is a reduction of rows that is
-only broadcast back along them: that becomes a stage of the kernel that reads it.
+A reduction, matrix product, scatter or routine is the one core of its kernel. There are two exceptions to all this. A
+reduction of rows that is only broadcast back along them becomes a stage of the kernel that reads it. And work that is
+cheaper to repeat than to store is computed in each of the few kernels that read it.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
 from typing import TypeAlias
 
 from gpuarray.compiler.kernel import weight
+from gpuarray.compiler.survey import Survey
 from gpuarray.graph.layout import Layout, Path, extend
-from gpuarray.graph.node import CONSTANT, INDEX, REDUCE, ROUTINE, SCATTER, STORED, TABLE, VIEW, Node
+from gpuarray.graph.node import CONSTANT, INDEX, PRODUCT, REDUCE, ROUTINE, SCATTER, TABLE, VIEW, Node
 from gpuarray.graph.reduction import Reduction
 from gpuarray.runtime.traits import Traits
 
@@ -33,10 +34,14 @@ ANYWHERE: Path = (Layout((-1,), (0,)),)
 
 #: Each stage repeats a kernel's work, and its code.
 MAX_STAGES = 4
+#: A node of at most this much work in all may be computed in this many kernels.
+_CHEAP_WEIGHT, _MAX_REPEATS = 2, 3
+#: Enough for `where`.
+_FEWEST_BINDINGS = 4
 
 _GENERATED = (CONSTANT, INDEX)
 _INDIRECT = (VIEW, TABLE)
-_CORES = (REDUCE, SCATTER, ROUTINE)
+_CORES = (REDUCE, PRODUCT, SCATTER, ROUTINE)
 
 
 class Group:
@@ -51,6 +56,8 @@ class Group:
         #: What the kernel reads and does not compute, so far, and what it writes.
         self.bindings = set() if bindings is None else bindings
         self.core: Node | None = None
+        #: It computes, without storing it, something that may be asked for again.
+        self.is_exposed = False
         #: The part of the same kernel that computes the operands of a reduction or scatter.
         self.feed: Group | None = None
         #: The reductions of its own rows that it computes first, in order.
@@ -64,50 +71,21 @@ Place: TypeAlias = tuple[Group, Path]
 Binding: TypeAlias = tuple[int, Node, bool | None]
 
 
-def unevaluated(roots: Iterable[Node]) -> list[Node]:
-    """The nodes that `roots` wait for, each behind its inputs."""
-    order: dict[Node, None] = {}
-    stack = [root for root in roots if root.op != STORED][::-1]
-    while stack:
-        for source in stack[-1].inputs:
-            if source not in order and source.op != STORED:
-                stack.append(source)
-                break
-        else:
-            order[stack.pop()] = None
-    return list(order)
-
-
-def fuse(order: list[Node], wanted: set[Node], traits: Traits) -> list[Group]:
-    """The kernels, in running order, that store at least the `wanted` nodes of an `unevaluated` graph."""
+def fuse(graph: Survey, traits: Traits) -> list[Group]:
+    """The kernels, in running order, that store at least the wanted nodes."""
+    largest = max(node.nbytes for node in graph.order for node in (node, *node.inputs))
+    # Each page of a large array that a kernel reaches takes a binding.
+    limit = max(traits.max_bindings // -(-largest // traits.page_bytes), _FEWEST_BINDINGS)
     # While a kernel grows, what it has yet to absorb counts as bindings. That overstates, so first try without.
-    groups = _Fuser(order, wanted, traits, math.inf).run()
-    if any(len(group.bindings) > traits.max_bindings for group in groups):
-        groups = _Fuser(order, wanted, traits, traits.max_bindings).run()
+    groups = _Fuser(graph, traits, math.inf).run()
+    if any(len(group.bindings) > limit for group in groups):
+        groups = _Fuser(graph, traits, limit).run()
     return groups
 
 
-def must_store(order: list[Node], keep_held: bool) -> Iterable[Node]:
-    """The nodes that cannot be fused away, and those that should not. `keep_held` adds all that the user holds."""
-    repeated: set[Node] = set()
-    for node in order:
-        if node.op in (SCATTER, ROUTINE):
-            yield node
-        if node.op in (TABLE, SCATTER, ROUTINE):
-            yield from node.inputs if node.op == ROUTINE else node.inputs[:1]
-        if node.op in _GENERATED:
-            continue
-        # Storing a held node that repeats earlier work stops a loop from redoing its whole history.
-        if node.computed or not repeated.isdisjoint(node.inputs):
-            repeated.add(node)
-        if (keep_held or node in repeated) and node.op not in _INDIRECT and node.is_held():
-            yield node
-
-
 class _Fuser:
-    def __init__(self, order: list[Node], wanted: set[Node], traits: Traits, max_bindings: float) -> None:
-        self.order = order
-        self.wanted = wanted
+    def __init__(self, graph: Survey, traits: Traits, max_bindings: float) -> None:
+        self.order, self.wanted, self.exposed = graph
         self.traits = traits
         self.max_bindings = max_bindings
         self.groups: list[Group] = []
@@ -117,13 +95,15 @@ class _Fuser:
         self.chain: dict[Node, int] = {}
         #: The reductions that could be stages, also under the nodes that are computed from them elementwise.
         self.row_reductions: dict[Node, Reduction] = {}
-        for node in order:
-            if node not in wanted:
+        #: For nodes that are cheap to repeat, their operations and the stored bytes that they read.
+        self.cheap: dict[Node, tuple[int, int]] = {}
+        for node in self.order:
+            if node not in self.wanted:
                 self._measure(node)
 
     def _measure(self, node: Node) -> None:
-        if node.op == REDUCE:
-            if node.detail.row_path is not None:
+        if node.op in (REDUCE, PRODUCT):
+            if node.op == REDUCE and node.detail.row_path is not None:
                 self.row_reductions[node] = node.detail
             return
         heaviest = max([self.chain.get(source, 0) for source in node.inputs], default=0)
@@ -131,6 +111,13 @@ class _Fuser:
         for source in () if node.op in _INDIRECT else node.inputs:
             if source in self.row_reductions:
                 self.row_reductions[node] = self.row_reductions[source]
+        sources = set(node.inputs)
+        if all(source in self.cheap or source not in self.chain for source in sources):
+            costs = [self.cheap.get(source, (0, source.nbytes)) for source in sources]
+            work = sum(work for work, _ in costs) + (node.op != VIEW and _weight(node, self.traits))
+            traffic = sum(traffic for _, traffic in costs)
+            if work <= _CHEAP_WEIGHT and node.op != TABLE:
+                self.cheap[node] = work, min(traffic, node.nbytes) if node.op == VIEW else traffic
 
     def run(self) -> list[Group]:
         for node in reversed(self.order):
@@ -138,6 +125,9 @@ class _Fuser:
             if node not in self.wanted and self._can_inline(node, places):
                 for group, path in places:
                     (self._add_stage if node.op == REDUCE else self._add)(node, group, path)
+                continue
+            if node.op in (REDUCE, PRODUCT) and self._is_only_an_operand(node, places):
+                self._add_core(node, places[0][0])
                 continue
             group = self._storing_group(node, places)
             group.outputs.append(node)
@@ -151,13 +141,28 @@ class _Fuser:
     def _can_inline(self, node: Node, places: list[Place]) -> bool:
         if node.op in _GENERATED or node.op == TABLE:
             return True
-        if node.op != VIEW:
-            if len(places) > 1:
+        if node.op != VIEW and len(places) > 1:
+            if not self._is_worth_repeating(node, places):
                 return False
+        elif node.op != VIEW:
             ((group, path),) = places
-            if not self._is_staged(node, group, path) and (node.op == REDUCE or self._costs_too_much(node, group)):
+            if not self._is_staged(node, group, path) and (node.op in _CORES or self._costs_too_much(node, group)):
                 return False
         return all(len(path) < MAX_PATH and self._has_room(group, node, path, 0) for group, path in places)
+
+    def _is_worth_repeating(self, node: Node, places: list[Place]) -> bool:
+        """Storing it would read its sources once, write it once and read it in each place."""
+        count = len(places)
+        if node not in self.cheap or count > _MAX_REPEATS or len({group for group, _ in places}) < count:
+            return False
+        return (count - 1) * self.cheap[node][1] < (count + 1) * node.nbytes // 2
+
+    def _is_only_an_operand(self, node: Node, places: list[Place]) -> bool:
+        """Whether a core can feed the kernel that reads it without being stored. Nothing may want it again."""
+        if node in self.wanted or node in self.exposed or len(places) > 1:
+            return False
+        ((group, path),) = places
+        return not path and group.row_paths is None and not group.is_exposed and self._has_room(group, node, (), 0)
 
     def _is_staged(self, node: Node, group: Group, path: Path) -> bool:
         reduction = self.row_reductions.get(node)
@@ -178,7 +183,7 @@ class _Fuser:
         group = self.newest.get(node.size) if shares_a_kernel else None
         if (
             group is None
-            or (node.op == REDUCE and group.row_paths is not None)
+            or (node.op in _CORES and group.row_paths is not None)
             or any(reader.number >= group.number and (path or reader is not group) for reader, path in places)
             or not self._has_room(group, node, (), 1)
         ):
@@ -194,7 +199,7 @@ class _Fuser:
         if self.max_bindings == math.inf:
             return True
         needed = {self._binding(group, source, inner) for source, inner in reads(node, path) if self._may_bind(source)}
-        added = len(needed) if node.op == REDUCE else len(needed - group.bindings)
+        added = len(node.inputs) if node.op in _CORES else len(needed - group.bindings)
         freed = self._binding(group, node, path) in group.bindings
         return len(group.bindings) + added - freed + new_outputs <= self.max_bindings
 
@@ -207,6 +212,7 @@ class _Fuser:
 
     def _add(self, node: Node, group: Group, path: Path) -> None:
         group.members.add(node)
+        group.is_exposed |= node in self.exposed and node not in self.wanted
         group.weight += _weight(node, self.traits)
         group.bindings.discard(self._binding(group, node, path))
         for source, inner in reads(node, path):
@@ -223,10 +229,12 @@ class _Fuser:
         group.core, group.row_paths = node, ()
         group.members.add(node)
         group.bindings.discard(self._binding(group, node, ()))
-        bound = {REDUCE: 0, SCATTER: 1, ROUTINE: len(node.inputs)}[node.op]
-        for source in node.inputs[:bound]:
+        bound = len(node.stored_inputs)
+        for number, source in enumerate(node.stored_inputs):
             self.places.setdefault(source, {})[group, ANYWHERE] = None
-        if node.op != ROUTINE:
+            if node.op == PRODUCT:
+                group.bindings.add((number, source, False))
+        if node.op in (REDUCE, SCATTER):
             group.feed = Group(group.number, node.inputs[-1].size, group.bindings)
             row_path = node.detail.row_path if node.op == REDUCE else None
             group.feed.row_paths = () if row_path is None else (row_path,)

@@ -14,12 +14,14 @@ from gpuarray.graph.dtypes import DOUBLES, KIND, DType
 from gpuarray.runtime.traits import Traits
 
 LOAD = "load"
+#: Stands for a stride that is a parameter. 0 and 1 stand for themselves.
+ANY_STRIDE = 2
 #: The weight of one operation of emulated float64.
 _SOFTWARE_WEIGHT = 4
 
 
 class Instruction(NamedTuple):
-    """A load, table, constant or index, the result of a reduction, or a primitive of earlier ones."""
+    """A load, table, constant or index, the result of a reduction or product, or a primitive of earlier ones."""
 
     op: str
     dtype: DType
@@ -31,13 +33,26 @@ class Instruction(NamedTuple):
     binding: int = 0
 
 
+class PathForm(NamedTuple):
+    """What is compiled in of an index path."""
+
+    #: Paths whose first layouts have the same inner lengths share a frame, and so the coordinates of an index.
+    frame: int
+    strides: tuple[int, ...]
+    #: The ranks of the layouts behind the first.
+    deeper: tuple[int, ...]
+    #: In a reduction, the stride along the reduced axis, if there is just one.
+    step: int | None
+
+
 class Expression(NamedTuple):
     """What is computed for each index."""
 
     instructions: tuple[Instruction, ...]
     results: tuple[int, ...]
-    #: For each index path, the ranks of its layouts.
-    paths: tuple[tuple[int, ...], ...]
+    paths: tuple[PathForm, ...]
+    #: The rank of each frame.
+    frames: tuple[int, ...]
 
     @property
     def result_dtypes(self) -> list[DType]:

@@ -1,6 +1,6 @@
 """What the compiler hands to the runtime: steps, each a shader with its buffers and parameters."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, TypeAlias
 
@@ -12,10 +12,12 @@ from gpuarray.graph import reduction
 from gpuarray.graph.node import Node
 
 WORKGROUP_SIZE = reduction.WORKGROUP_SIZE
-_MAX_GRID = 65535
+MAX_GRID = 65535
+WORKGROUP_NUMBER = "workgroup_id.y * workgroups.x + workgroup_id.x"
 
-#: The part of a buffer that a binding shows: its first byte and its length.
-Window: TypeAlias = tuple[int, int]
+#: A half-open range of positions in an array, which may overhang it.
+Span: TypeAlias = tuple[int, int]
+EVERYTHING: Span = (0, 1 << 32)
 
 
 class Launch(NamedTuple):
@@ -23,38 +25,40 @@ class Launch(NamedTuple):
 
     words: list[int]
     grid: tuple[int, int]
-    #: One for each input, then each output; None if all buffers are bound whole.
-    windows: list[Window] | None = None
 
 
 class Step(NamedTuple):
-    """One kernel. It takes several launches only when an array is larger than a binding."""
+    """One kernel, launched once or several times."""
 
     source: str
     inputs: list[Node]
     outputs: list[Node]
     launches: list[Launch]
     operations: tuple[str, ...]
-    #: Every node that it computes, stored or not.
+    #: The nodes that it computes, stored or not, as far as they may be asked for again.
     members: Collection[Node] = ()
     #: The first output starts with the elements of its own first input, in the same buffer if nothing else needs them.
     overwrites: bool = False
+    #: What a range of its workgroups touches of each input and output; None if any may touch anything. See `paging`.
+    reach: Callable[[int, int], list[Span]] | None = None
 
 
 def grid(workgroups: int) -> tuple[int, int]:
     """A near-exact cover of any number of workgroups within the limit of each dimension."""
-    rows = -(-workgroups // _MAX_GRID)
+    rows = -(-workgroups // MAX_GRID)
     return -(-workgroups // rows), rows
 
 
 @contextmanager
-def entry_point(parameters: Parameters, threads: int = WORKGROUP_SIZE) -> Iterator[tuple[Value, Value]]:
-    """Trace `main`. Gives the number of the workgroup, and of the thread in it."""
+def entry_point(
+    parameters: Parameters, threads: int = WORKGROUP_SIZE, subgroups: bool = False
+) -> Iterator[tuple[Value, Value]]:
+    """Trace `main`. Gives the number of the workgroup, and of the thread in it. `subgroups` declares their size."""
     shader = current()
     parameters.declare()
     # Old lavapipe compiles in the value of a uniform that alone steers a loop, which would remove every barrier.
     emit("zero = params.zero & workgroup_id.z;")
-    yield define(U32, "workgroup_id.y * workgroups.x + workgroup_id.x"), Value(U32, "thread")
+    yield define(U32, WORKGROUP_NUMBER), Value(U32, "thread")
     shader.declare(
         "main",
         f"@compute @workgroup_size({threads})\n"
@@ -62,5 +66,6 @@ def entry_point(parameters: Parameters, threads: int = WORKGROUP_SIZE) -> Iterat
         "    @builtin(workgroup_id) workgroup_id: vec3u,\n"
         "    @builtin(num_workgroups) workgroups: vec3u,\n"
         "    @builtin(local_invocation_index) thread: u32,\n"
-        f") {{\n{shader.body.text()}}}",
+        + "    @builtin(subgroup_size) subgroup_size: u32,\n" * subgroups
+        + f") {{\n{shader.body.text()}}}",
     )

@@ -1,11 +1,14 @@
 """Splits a fused group into an Expression, which is compiled, and Arguments, which change from run to run."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from gpuarray.compiler.fusion import ANYWHERE, Group, reads
-from gpuarray.compiler.kernel import LOAD, Expression, Instruction
-from gpuarray.graph.layout import Path
-from gpuarray.graph.node import CONSTANT, INDEX, REDUCE, TABLE, VIEW, Node
+from gpuarray.compiler.kernel import ANY_STRIDE, LOAD, Expression, Instruction, PathForm
+from gpuarray.compiler.launch import EVERYTHING, Span
+from gpuarray.graph.layout import Layout, Path, Shape, plain
+from gpuarray.graph.node import CONSTANT, INDEX, PRODUCT, REDUCE, TABLE, VIEW, Node
+from gpuarray.graph.reduction import Reduction
 
 
 class ConstantWord(int):
@@ -20,36 +23,39 @@ class ConstantWord(int):
         return self
 
 
-class Input(NamedTuple):
-    """A stored node that a kernel binds, and the paths it is read through: none if it is read densely."""
-
-    node: Node
-    paths: list[Path]
-
-
 class Arguments(NamedTuple):
-    inputs: list[Input]
-    #: The words of the constants, then of the paths, in the order that `parameters` declares them.
+    #: The stored nodes that the kernel binds.
+    nodes: list[Node]
+    #: For each of them, the paths it is read through.
+    reads: list[list[Path]]
+    #: The words of the constants, then of the paths, in the order in which an Evaluator declares them.
     words: list[int]
-
-    @property
-    def nodes(self) -> list[Node]:
-        return [node for node, _ in self.inputs]
-
-    @property
-    def whole_words(self) -> list[int]:
-        """All of an Evaluator's parameters, for inputs that are bound whole."""
-        return self.words + [0] * len(self.inputs)
+    #: By their numbers in the expression.
+    paths: list[tuple[Layout, ...]]
 
 
-def lower(group: Group, results: list[Node]) -> tuple[Expression, Arguments]:
-    """Describe how the members of `group` compute `results`."""
+def spans(reads: Sequence[Sequence[Path]], start: int, stop: int) -> list[Span]:
+    """For each array, the positions that its paths take the indices from `start` to `stop` to."""
+    found = []
+    for paths in reads:
+        reached = [EVERYTHING if path is ANYWHERE else _span(path, start, stop) for path in paths]
+        found.append((min(low for low, _ in reached), max(high for _, high in reached)))
+    return found
+
+
+def _span(path: Path, start: int, stop: int) -> Span:
+    for layout in plain(path):
+        start, stop = layout.reach(max(start, 0), max(min(stop, layout.size), 1))
+    return start, stop
+
+
+def lower(group: Group, results: list[Node], along: Reduction | None = None) -> tuple[Expression, Arguments]:
+    """Describe how the members of `group` compute `results`, perhaps in the loop of a reduction."""
     instructions: list[Instruction] = []
     numbers: dict[tuple[Node, Path], int] = {}
     bindings: dict[tuple[Node, bool], int] = {}
-    paths: dict[Path, int] = {}
-    inputs: list[Input] = []
-    words: list[int] = []
+    paths: dict[tuple[Layout, ...], int] = {}
+    arguments = Arguments([], [], [], [])
     stack: list[tuple[Node, Path]] = [(node, ()) for node in reversed(results)]
     while stack:
         node, path = place = stack[-1]
@@ -57,19 +63,19 @@ def lower(group: Group, results: list[Node]) -> tuple[Expression, Arguments]:
             stack.pop()
             continue
         if node not in group.members:
-            binding = bindings.setdefault((node, not path), len(inputs))
-            if binding == len(inputs):
-                inputs.append(Input(node, []))
-            if path:
-                inputs[binding].paths.append(path)
+            binding = bindings.setdefault((node, not path), len(bindings))
+            if binding == len(arguments.nodes):
+                arguments.nodes.append(node)
+                arguments.reads.append([])
+            arguments.reads[binding].append(path)
             op, number = (TABLE, None) if path is ANYWHERE else (LOAD, _number(path, paths))
             instruction = Instruction(op, node.dtype, (), False, number, binding)
-        elif node.op == REDUCE:
+        elif node.op in (REDUCE, PRODUCT):
             instruction = Instruction(REDUCE, node.dtype, binding=0 if node is group.core else group.stages.index(node))
         elif node.op == INDEX:
             instruction = Instruction(INDEX, node.dtype, (), False, _number(path, paths))
         elif node.op == CONSTANT:
-            words += [ConstantWord(node, index) for index in range(len(node.detail))]
+            arguments.words.extend(ConstantWord(node, index) for index in range(len(node.detail)))
             instruction = Instruction(CONSTANT, node.dtype)
         else:
             sources = reads(node, path)
@@ -83,13 +89,32 @@ def lower(group: Group, results: list[Node]) -> tuple[Expression, Arguments]:
             instruction = Instruction(node.op, node.dtype, tuple([numbers[source] for source in sources]), node.fast)
         numbers[place] = len(instructions)
         instructions.append(instruction)
-    for path in paths:
-        for shape, strides, offset in path:
-            words += (offset, *shape[1:], *[stride & 0xFFFFFFFF for stride in strides])
-    ranks = tuple([tuple([len(layout.shape) for layout in path]) for path in paths])
-    expression = Expression(tuple(instructions), tuple([numbers[node, ()] for node in results]), ranks)
-    return expression, Arguments(inputs, words)
+    arguments.paths.extend(paths)
+    frames = {shape: number for number, shape in enumerate(dict.fromkeys(path[0].shape[1:] for path in paths))}
+    arguments.words.extend(length for shape in frames for length in shape)
+    forms = tuple([_form(path, frames, along, arguments.words) for path in paths])
+    ranks = tuple([len(shape) + 1 for shape in frames])
+    return Expression(tuple(instructions), tuple([numbers[node, ()] for node in results]), forms, ranks), arguments
 
 
-def _number(path: Path, paths: dict[Path, int]) -> int | None:
-    return paths.setdefault(path, len(paths)) if path else None
+def _number(path: Path, paths: dict[tuple[Layout, ...], int]) -> int | None:
+    return paths.setdefault(plain(path), len(paths)) if path else None
+
+
+def _form(path: tuple[Layout, ...], frames: dict[Shape, int], along: Reduction | None, words: list[int]) -> PathForm:
+    """What is compiled in of a path. The rest is appended to `words`."""
+
+    def kind(stride: int, known: tuple[int, ...]) -> int:
+        if stride in known:
+            return stride
+        words.append(stride % 2**32)
+        return ANY_STRIDE
+
+    first, *deeper = path
+    words.append(first.offset % 2**32)
+    kinds = [kind(stride, (0, 1)) for stride in first.strides]
+    for shape, strides, offset in deeper:
+        words += [number % 2**32 for number in (*shape[1:], offset, *strides)]
+    step = None if along is None or deeper else first.step(along.length, along.inner)
+    step_kind = None if step is None else kind(step, (0, 1))
+    return PathForm(frames[first.shape[1:]], tuple(kinds), tuple([len(layout.shape) for layout in deeper]), step_kind)

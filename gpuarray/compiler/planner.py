@@ -8,30 +8,34 @@ import threading
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from gpuarray.compiler import elementwise, reduction, rows, scatter
-from gpuarray.compiler.fusion import Group, fuse, must_store, unevaluated
+from gpuarray.compiler import elementwise, product, reduction, rows, scatter
+from gpuarray.compiler.fusion import Group, fuse
 from gpuarray.compiler.launch import Launch, Step
 from gpuarray.compiler.lowering import ConstantWord
-from gpuarray.graph.node import REDUCE, ROUTINE, SCATTER, STORED, VIEW, Node
+from gpuarray.compiler.survey import MANY_READERS, Survey, survey
+from gpuarray.graph.node import CONSTANT, PRODUCT, REDUCE, ROUTINE, SCATTER, STORED, Node
 from gpuarray.runtime.traits import Traits
 
 #: Counted in nodes, as graphs differ so much in size.
-_MAX_CACHED_NODES = 1 << 16
+_MAX_CACHED_NODES = 1 << 17
+_CORE_KERNELS = {REDUCE: reduction, PRODUCT: product, SCATTER: scatter}
 
 
 def plan(roots: list[Node], traits: Traits, keep_held: bool = False) -> list[Step]:
-    """Steps in running order. `keep_held` also stores every array on the way that the user holds."""
-    roots = [root for root in roots if root.op != STORED and root.size]
-    if not roots:
+    """Steps in running order. `keep_held` also stores the arrays on the way that the user holds."""
+    numbers: dict[Node, int] = {}
+    for root in roots:
+        if root.op is not STORED and root.size:
+            numbers.setdefault(root, len(numbers))
+    if not numbers:
         return []
-    order = unevaluated(roots)
-    wanted = {*roots, *must_store(order, keep_held)}
-    key, numbers = _describe(order, wanted, traits)
+    nodes, count = list(numbers), len(numbers)
+    key = _describe(nodes, numbers, [traits, keep_held, count])
     templates = _cache.templates.get(key)
     if templates is None:
-        templates = [_template(group, traits, numbers) for group in fuse(order, wanted, traits)]
-        _cache.add(key, templates, len(numbers))
-    nodes = list(numbers)
+        graph = survey(nodes[:count], keep_held)
+        templates = [_template(group, graph, traits, numbers) for group in fuse(graph, traits)]
+        _cache.add(key, templates, len(nodes))
     steps: list[Step] = []
     for template in templates:
         if isinstance(template, int):
@@ -41,65 +45,66 @@ def plan(roots: list[Node], traits: Traits, keep_held: bool = False) -> list[Ste
     return steps
 
 
-def _describe(order: list[Node], wanted: set[Node], traits: Traits) -> tuple[Hashable, dict[Node, int]]:
-    """All that fusion and lowering depend on, and a number for each node."""
-    numbers: dict[Node, int] = {}
-    key: list[Hashable] = [traits]
-    for node in order:
+def _describe(nodes: list[Node], numbers: dict[Node, int], key: list[Hashable]) -> Hashable:
+    """All that fusion and lowering depend on. Extends `nodes` and `numbers` from the roots to the whole graph."""
+    for node in nodes:
+        op = node.op
+        if not node.inputs:
+            key += (op, node.dtype, node.size)
+            continue
+        readers = node.readers if node.readers < MANY_READERS else MANY_READERS
+        is_held = node.owner is not None and node.owner() is not None and node.is_held()
+        key += (op, node.dtype, node.size, node.fast, node.computed, readers, is_held, op is ROUTINE or node.detail)
         for source in node.inputs:
             if source not in numbers:
-                numbers[source] = len(numbers)
-                key += (STORED, source.dtype, source.size)
-        numbers[node] = len(numbers)
-        key += (node.op, node.dtype, node.size, node.fast, node in wanted, *[numbers[source] for source in node.inputs])
-        if node.op in (VIEW, REDUCE):
-            key.append(node.detail)
-    return tuple(key), numbers
+                numbers[source] = len(nodes)
+                nodes.append(source)
+            key.append(numbers[source])
+    return tuple(key)
 
 
 class _Template(NamedTuple):
     """A step with numbers for nodes."""
 
-    source: str
+    step: Step
     inputs: list[int]
     outputs: list[int]
-    #: Each with the places of its constants: which word, from which node, and which of that node's words.
-    launches: list[tuple[Launch, list[tuple[int, int, int]]]]
-    operations: tuple[str, ...]
     members: list[int]
-    overwrites: bool
+    #: The places of the constants: which word of the launch, from which node, and which of that node's words.
+    constants: list[tuple[int, int, int]]
 
     def filled(self, nodes: list[Node]) -> Step:
-        launches = []
-        for launch, constants in self.launches:
-            if constants:
-                words = launch.words.copy()
-                for position, number, word in constants:
-                    words[position] = nodes[number].detail[word]
-                launch = Launch(words, launch.grid, launch.windows)
-            launches.append(launch)
+        (source, _, _, launches, operations, _, overwrites, reach), inputs, outputs, members, constants = self
+        if constants:
+            words = launches[0].words.copy()
+            for position, number, word in constants:
+                words[position] = nodes[number].detail[word]
+            launches = [Launch(words, launches[0].grid)]
         at = nodes.__getitem__
-        inputs, outputs, members = [*map(at, self.inputs)], [*map(at, self.outputs)], [*map(at, self.members)]
-        return Step(self.source, inputs, outputs, launches, self.operations, members, self.overwrites)
+        return Step(
+            source,
+            [*map(at, inputs)],
+            [*map(at, outputs)],
+            launches,
+            operations,
+            [*map(at, members)],
+            overwrites,
+            reach,
+        )
 
 
-def _template(group: Group, traits: Traits, numbers: dict[Node, int]) -> _Template | int:
+def _template(group: Group, graph: Survey, traits: Traits, numbers: dict[Node, int]) -> _Template | int:
     """A routine plans itself each time, so its number is enough."""
     if group.core is not None and group.core.op == ROUTINE:
         return numbers[group.core]
-    if group.core is None:
-        kind = rows if group.stages else elementwise
-    else:
-        kind = scatter if group.core.op == SCATTER else reduction
+    kind = _CORE_KERNELS[group.core.op] if group.core is not None else rows if group.stages else elementwise
     step: Step = kind.plan(group, traits)
-    launches = []
-    for launch in step.launches:
-        found = [
-            (at, numbers[word.node], word.index) for at, word in enumerate(launch.words) if type(word) is ConstantWord
-        ]
-        launches.append((launch._replace(words=[int(word) for word in launch.words]), found))
-    inputs, outputs, members = ([numbers[node] for node in part] for part in (step.inputs, step.outputs, step.members))
-    return _Template(step.source, inputs, outputs, launches, step.operations, members, step.overwrites)
+    ((words, grid),) = step.launches
+    constants = [(at, numbers[word.node], word.index) for at, word in enumerate(words) if type(word) is ConstantWord]
+    outliving = [node for node in step.members if node in graph.exposed and node.op != CONSTANT]
+    inputs, outputs, members = ([numbers[node] for node in part] for part in (step.inputs, step.outputs, outliving))
+    blank = step._replace(inputs=[], outputs=[], members=(), launches=[Launch([int(word) for word in words], grid)])
+    return _Template(blank, inputs, outputs, members, constants)
 
 
 class _Cache:

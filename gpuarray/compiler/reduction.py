@@ -11,8 +11,8 @@ from gpuarray.compiler.control import loop_range
 from gpuarray.compiler.evaluator import Evaluator
 from gpuarray.compiler.fusion import Group
 from gpuarray.compiler.kernel import Expression
-from gpuarray.compiler.launch import Step, entry_point
-from gpuarray.compiler.lowering import lower
+from gpuarray.compiler.launch import Span, Step, entry_point
+from gpuarray.compiler.lowering import lower, spans
 from gpuarray.compiler.scalar import select, smaller
 from gpuarray.compiler.shader import building
 from gpuarray.graph.reduction import LANES, Reduction
@@ -23,14 +23,20 @@ def plan(group: Group, traits: Traits) -> Step:
     assert group.core is not None and group.feed is not None
     nodes = [*group.feed.stages, group.core]
     reductions: list[Reduction] = [node.detail for node in nodes]
-    before, operands = lower(group.feed, [node.inputs[0] for node in nodes])
+    shape, primitives = reductions[0], tuple(reduction.primitive for reduction in reductions)
+    before, operands = lower(group.feed, [node.inputs[0] for node in nodes], shape)
     after, extras = lower(group, group.outputs)
-    primitives = tuple(reduction.primitive for reduction in reductions)
-    source = render(before, primitives, reductions[0].inner > 1, after, traits)
-    launch = teams.launch(reductions, operands.whole_words + extras.whole_words)
+    source = render(before, primitives, shape.inner > 1, after, traits)
+    launch = teams.launch(reductions, operands.words + extras.words)
     operations = (*before.operations, *(f"reduce {primitive}" for primitive in primitives), *after.operations)
+    reads = operands.reads, extras.reads + [[()]] * len(group.outputs)
+
+    def reach(first: int, stop: int) -> list[Span]:
+        terms, results = teams.reach(shape, first, stop)
+        return spans(reads[0], *terms) + spans(reads[1], *results)
+
     members = group.members | group.feed.members
-    return Step(source, operands.nodes + extras.nodes, group.outputs, [launch], operations, members)
+    return Step(source, operands.nodes + extras.nodes, group.outputs, [launch], operations, members, reach=reach)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -39,17 +45,20 @@ def render(before: Expression, primitives: tuple[str, ...], columns: bool, after
         parameters = Parameters()
         team = teams.Teams(primitives, before.result_dtypes, columns, parameters)
         producer = Evaluator(before, LANES, parameters)
-        slot = 1 + len(producer.inputs)
-        consumer = Evaluator(after, 1, parameters, slot, prefix="after_")
-        slot += len(consumer.inputs)
-        outputs = [ScatteredBuffer(f"output{n}", slot + n, dtype) for n, dtype in enumerate(after.result_dtypes)]
-        with entry_point(parameters) as (workgroup, thread):
+        consumer = Evaluator(after, 1, parameters, producer.next_slot, prefix="after_")
+        outputs = [
+            ScatteredBuffer(f"output{number}", consumer.next_slot + number, dtype)
+            for number, dtype in enumerate(after.result_dtypes)
+        ]
+        with entry_point(parameters, subgroups=traits.subgroups) as (workgroup, thread):
             team.place(workgroup, thread)
-            team.reduce(producer)
+            totals = team.reduce_columns(producer) if columns else team.reduce_rows(producer)[-1:]
             lanes = select(team.active, smaller(team.inner - team.column, team.width), 0)
             with loop_range(team.member, lanes, team.team) as lane:
-                index = team.part * team.inner + team.column + lane
-                (results,) = consumer.evaluate(index, None, [team.result(lane)])
+                total, index = totals[0], team.part * team.inner + team.column + lane
+                for number, other in enumerate(totals[1:], 1):
+                    total = [select(lane == number, *words) for words in zip(other, total, strict=True)]
+                (results,) = consumer.evaluate(index, None, [[total]])
                 for output, result in zip(outputs, results, strict=True):
                     output.store(index, result)
         return shader.text()

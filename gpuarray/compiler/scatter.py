@@ -5,11 +5,12 @@ import functools
 from gpuarray.compiler.bindings import Parameters, ScatteredBuffer
 from gpuarray.compiler.control import when
 from gpuarray.compiler.evaluator import Evaluator, lanes_for
-from gpuarray.compiler.fusion import Group
+from gpuarray.compiler.fusion import ANYWHERE, Group
 from gpuarray.compiler.kernel import Expression
 from gpuarray.compiler.launch import WORKGROUP_SIZE, Launch, Step, entry_point, grid
-from gpuarray.compiler.lowering import lower
+from gpuarray.compiler.lowering import lower, spans
 from gpuarray.compiler.shader import building, emit
+from gpuarray.graph.node import INDEX
 from gpuarray.runtime.traits import Traits
 
 
@@ -18,10 +19,14 @@ def plan(group: Group, traits: Traits) -> Step:
     assert feed is not None
     expression, arguments = lower(feed, list(node.inputs[1:]))
     source, lanes = render(expression, traits)
-    words = [0, feed.size, node.size, *arguments.whole_words]
+    words = [0, feed.size, node.size, *arguments.words]
     launch = Launch(words, grid(-(-feed.size // (lanes * WORKGROUP_SIZE))))
     operations = (*expression.operations, "scatter")
-    return Step(source, arguments.nodes, [node], [launch], operations, feed.members, overwrites=True)
+    positions, each = expression.instructions[expression.results[0]], lanes * WORKGROUP_SIZE
+    written = ANYWHERE if positions.op != INDEX else () if positions.path is None else arguments.paths[positions.path]
+    reads = [*arguments.reads, [written]]
+    step = Step(source, arguments.nodes, [node], [launch], operations, feed.members, overwrites=True)
+    return step._replace(reach=lambda first, stop: spans(reads, first * each, stop * each))
 
 
 @functools.lru_cache(maxsize=1024)
@@ -31,7 +36,7 @@ def render(expression: Expression, traits: Traits) -> tuple[str, int]:
         parameters = Parameters()
         count, size = parameters.add("count"), parameters.add("size")
         evaluator = Evaluator(expression, lanes, parameters)
-        output = ScatteredBuffer("output", 1 + len(evaluator.inputs), expression.result_dtypes[1])
+        output = ScatteredBuffer("output", evaluator.next_slot, expression.result_dtypes[1])
         with entry_point(parameters) as (workgroup, thread):
             unit = workgroup * WORKGROUP_SIZE + thread
             first = unit * lanes

@@ -1,7 +1,7 @@
 """How a team of threads reduces part of a row, or of a few neighbouring columns.
 
-Each thread folds a short run, and a tree in workgroup memory combines the team. So the order of operations is fixed,
-and the error grows as in pairwise summation.
+Each thread folds a short run. The team then combines its totals in a tree: within subgroups if there are any, and
+through workgroup memory. So the order of operations is fixed, and the error grows as in pairwise summation.
 """
 
 from collections.abc import Callable, Iterator
@@ -10,16 +10,20 @@ from typing import NamedTuple
 
 from gpuarray.compiler import math
 from gpuarray.compiler.bindings import Parameters, Words
-from gpuarray.compiler.control import Variable, leaves, loop_range, loop_while, replace_leaves, when
+from gpuarray.compiler.control import Variable, leaves, loop_range, loop_while, override, replace_leaves
 from gpuarray.compiler.evaluator import Evaluator
-from gpuarray.compiler.launch import WORKGROUP_SIZE, Launch, grid
+from gpuarray.compiler.launch import WORKGROUP_SIZE, Launch, Span, grid
 from gpuarray.compiler.math.registry import Element
 from gpuarray.compiler.math.storage import decode, encode, word_count
 from gpuarray.compiler.scalar import Value, define, select, smaller
 from gpuarray.compiler.shader import current, emit
 from gpuarray.compiler.types import U32
+from gpuarray.compiler.workgroup import barrier
 from gpuarray.graph.dtypes import DType
 from gpuarray.graph.reduction import LANES, Reduction
+
+#: The totals that are combined between two barriers.
+_FAN_IN = 8
 
 
 def launch(reductions: list[Reduction], words: list[int]) -> Launch:
@@ -28,8 +32,19 @@ def launch(reductions: list[Reduction], words: list[int]) -> Launch:
     team, parts = shape.team, shape.parts
     teams = shape.outer * parts * -(-shape.inner // LANES)
     identities = [word for reduction in reductions for word in reduction.identity]
-    words = [0, teams, team, shape.length, shape.inner, parts, shape.part_length, *identities, *words]
+    words = [0, teams, team.bit_length() - 1, shape.length, shape.inner, parts, shape.part_length, *identities, *words]
     return Launch(words, grid(-(-teams * team // WORKGROUP_SIZE)))
+
+
+def reach(shape: Reduction, first: int, stop: int) -> tuple[Span, Span]:
+    """The indices of the operand that a range of workgroups reads, and those of the results that it gives."""
+    teams, blocks = WORKGROUP_SIZE // shape.team, -(-shape.inner // LANES)
+    low, high = first * teams // blocks, -(-stop * teams // blocks)
+
+    def start(part: int) -> int:
+        return (part // shape.parts * shape.length + part % shape.parts * shape.part_length) * shape.inner
+
+    return (start(low), start(high)), (low * shape.inner, high * shape.inner)
 
 
 class _Fold(NamedTuple):
@@ -45,20 +60,25 @@ class _Fold(NamedTuple):
 
 
 class _Accumulator:
-    def __init__(self, fold: _Fold) -> None:
-        self._fold, self._initial = fold, decode(fold.identity, fold.dtype)
+    def __init__(self, fold: _Fold, initial: Element | None = None) -> None:
+        self._fold, self._initial = fold, decode(fold.identity, fold.dtype) if initial is None else initial
         self._parts = [Variable(part) for part in leaves(self._initial)]
 
     def get(self) -> Element:
         element: Element = replace_leaves(self._initial, (part.get() for part in self._parts))
         return element
 
-    def add(self, term: Words, condition: Value | None = None) -> None:
-        total = self.get()
-        combined = self._fold.combine(total, decode(term, self._fold.dtype))
-        combined = combined if condition is None else math.choose(condition, combined, total)
-        for part, value in zip(self._parts, leaves(combined), strict=True):
+    def set(self, element: Element) -> None:
+        for part, value in zip(self._parts, leaves(element), strict=True):
             part.set(value)
+
+    def words(self) -> Words:
+        return encode(self.get(), self._fold.dtype)
+
+    def add(self, term: Words, condition: Value | None = None) -> None:
+        if condition is not None:
+            term = [select(condition, word, neutral) for word, neutral in zip(term, self._fold.identity, strict=True)]
+        self.set(self._fold.combine(self.get(), decode(term, self._fold.dtype)))
 
 
 class Teams:
@@ -66,94 +86,107 @@ class Teams:
 
     def __init__(self, primitives: tuple[str, ...], dtypes: list[DType], columns: bool, parameters: Parameters) -> None:
         self.columns = columns
-        names = ("teams", "team", "length", "inner", "parts", "part_length")
-        self.teams, self.team, self.length, self.inner, self.parts, self.part_length = map(parameters.add, names)
+        names = ("teams", "team_bits", "length", "inner", "parts", "part_length")
+        self.teams, self._bits, self.length, self.inner, self.parts, self.part_length = map(parameters.add, names)
         self._folds = [
             _Fold(primitive, dtype, [parameters.add(f"identity{number}_{word}") for word in range(word_count(dtype))])
             for number, (primitive, dtype) in enumerate(zip(primitives, dtypes, strict=False))
         ]
         #: The results that a team produces.
         self.width = LANES if columns else 1
-        slots = WORKGROUP_SIZE * self.width * max(len(fold.identity) for fold in self._folds)
-        current().declare("partials", f"var<workgroup> partials: array<u32, {slots}>;")
+        planes = self.width * max(len(fold.identity) for fold in self._folds)
+        current().declare("partials", f"var<workgroup> partials: array<array<u32, {WORKGROUP_SIZE}>, {planes}>;")
 
     def place(self, workgroup: Value, thread: Value) -> None:
         """Find this thread's team and its part. Threads past the end get an empty one, as all must reach barriers."""
         # Neighbouring threads read neighbouring memory: they are one team along a row, several across columns.
-        teams_here = thread.like(WORKGROUP_SIZE) // self.team
+        self.team, teams_here = thread.like(1) << self._bits, thread.like(WORKGROUP_SIZE) >> self._bits
         self._thread, self._spacing = thread, teams_here if self.columns else thread.like(1)
-        self.member = thread // teams_here if self.columns else thread % self.team
-        number = workgroup * teams_here + (thread % teams_here if self.columns else thread // self.team)
+        self.member = (thread << self._bits) // WORKGROUP_SIZE if self.columns else thread & (self.team - 1)
+        number = workgroup * teams_here + (thread & (teams_here - 1) if self.columns else thread >> self._bits)
         self.active = number < self.teams
-        blocks = (self.inner + (LANES - 1)) // LANES
-        self.part, self.column = (
-            (number // blocks, number % blocks * LANES) if self.columns else (number, number.like(0))
-        )
-        skipped = self.part % self.parts * self.part_length
+        self.part, self.column = number, number.like(0)
+        if self.columns:
+            blocks = (self.inner + (LANES - 1)) // LANES
+            self.part, self.column = number // blocks, number % blocks * LANES
+        line = override(self.parts > 1, self.part, lambda: self.part // self.parts)
+        skipped = (self.part - line * self.parts) * self.part_length
         self._count = select(self.active, smaller(self.part_length, self.length - skipped), 0)
-        self._start = skipped + self.part // self.parts * self.length
+        self._start = skipped + line * self.length
 
     @contextmanager
-    def each_unit(self) -> Iterator[tuple[Value, Callable[[int], Value]]]:
-        """Loop over this thread's aligned units of a row. Gives the unit, and a test of whether a lane is the row's."""
-        stop = select(self.active, (self._start + self._count + (LANES - 1)) // LANES, 0)
-        with loop_range(self._start // LANES + self.member, stop, self.team) as unit:
-            yield unit, lambda lane: unit * LANES + lane - self._start < self._count
+    def each_unit(
+        self, evaluator: Evaluator, reduced: list[Words], wanted: slice
+    ) -> Iterator[tuple[Value, list[list[Words]], Callable[[int], Value]]]:
+        """Loop over this thread's share of a row. Gives an index, its lanes' results, and a test for the row's end."""
+        fetch = evaluator.loader.along_row(evaluator.sources(wanted), self._start)
+        with loop_range(self.member * LANES, self._count, self.team * LANES) as offset:
+            first, earlier = self._start + offset, [[words] * LANES for words in reduced]
+            lanes = evaluator.evaluate(first, None, earlier, wanted, fetch(offset))
+            yield first, lanes, lambda lane: offset + lane < self._count
 
-    def reduce(self, evaluator: Evaluator) -> list[Words]:
-        """Every member gets each reduction's result (for columns, its first: see `result`)."""
+    def reduce_rows(self, evaluator: Evaluator) -> list[Words]:
+        """Every member gets the result of each reduction."""
         results: list[Words] = []
         for number, fold in enumerate(self._folds):
-            totals = (self._fold_columns if self.columns else self._fold_row)(fold, evaluator, number, results)
-            if results:
-                emit("workgroupBarrier();")
-            for lane, total in enumerate(totals):
-                self._put(fold, lane, total)
-            self._combine_team(fold)
-            results.append(self._get(fold, self._thread - self.member * self._spacing, 0))
+            totals = [_Accumulator(fold) for _ in range(LANES)]
+            with self.each_unit(evaluator, results, slice(number, number + 1)) as (_, lanes, is_inside):
+                for lane, (term,) in enumerate(lanes):
+                    totals[lane].add(term, is_inside(lane) if lane else None)
+            a, b, c, d = (total.get() for total in totals)
+            results += self._combine_team(
+                fold, [_Accumulator(fold, fold.combine(fold.combine(a, b), fold.combine(c, d)))]
+            )
         return results
 
-    def result(self, lane: Value) -> Words:
-        """One of the team's results of the last reduction."""
-        return self._get(self._folds[-1], self._thread - self.member * self._spacing, lane)
-
-    def _fold_row(self, fold: _Fold, evaluator: Evaluator, number: int, earlier: list[Words]) -> list[Element]:
-        lanes = [_Accumulator(fold) for _ in range(LANES)]
-        with self.each_unit() as (unit, is_inside):
-            for lane, (term,) in enumerate(evaluator.evaluate(unit * LANES, unit, earlier, slice(number, number + 1))):
-                lanes[lane].add(term, is_inside(lane))
-        a, b, c, d = (lane.get() for lane in lanes)
-        return [fold.combine(fold.combine(a, b), fold.combine(c, d))]
-
-    def _fold_columns(self, fold: _Fold, evaluator: Evaluator, number: int, earlier: list[Words]) -> list[Element]:
-        lanes = [_Accumulator(fold) for _ in range(LANES)]
+    def reduce_columns(self, evaluator: Evaluator) -> list[Words]:
+        """Every member gets the result of each of the team's columns."""
+        (fold,), first = self._folds, self._start * self.inner + self.column
+        totals = [_Accumulator(fold) for _ in range(LANES)]
+        fetch = evaluator.loader.down_columns(evaluator.sources(), first, self.inner)
         with loop_range(self.member, self._count, self.team) as row:
-            terms = evaluator.evaluate((self._start + row) * self.inner + self.column, None)
-            for lane, (term,) in zip(lanes, terms, strict=True):
-                lane.add(term)
-        return [lane.get() for lane in lanes]
+            lanes = evaluator.evaluate(first + row * self.inner, None, given=fetch(row))
+            for total, (term,) in zip(totals, lanes, strict=True):
+                total.add(term)
+        return self._combine_team(fold, totals)
 
-    def _combine_team(self, fold: _Fold) -> None:
-        half = Variable(self.team >> 1)
-        with loop_while(lambda: half.get() > 0):
-            emit("workgroupBarrier();")
-            with when(self.member < half.get()):
-                pair = self._thread, self._thread + half.get() * self._spacing
-                for lane in range(self.width):
-                    self._put(
-                        fold, lane, fold.combine(*(decode(self._get(fold, who, lane), fold.dtype) for who in pair))
-                    )
-            half.set(half.get() >> 1)
-        emit("workgroupBarrier();")
+    def _combine_team(self, fold: _Fold, totals: list[_Accumulator]) -> list[Words]:
+        """`distance` is how far apart the threads are whose totals have yet to meet."""
+        distance, span = Variable(self._spacing), self._spacing << self._bits
+        if current().traits.subgroups:
+            with loop_while(lambda: distance.get() < smaller(span, Value(U32, "subgroup_size"))):
+                for total in totals:
+                    self._exchange(fold, total, distance.get())
+                distance.set(distance.get() * 2)
+        with loop_while(lambda: distance.get() < span):
+            wider = smaller(distance.get() * _FAN_IN, span)
+            leader = self._thread & ~(wider - self._spacing)
+            for lane, total in enumerate(totals):
+                for slot, word in zip(self._slots(fold, self._thread, lane), total.words(), strict=True):
+                    emit(f"{slot} = {word.code};")
+            barrier()
+            for lane, total in enumerate(totals):
+                total.set(decode(self._get(fold, leader, lane), fold.dtype))
+            with loop_range(leader + distance.get(), leader + wider, distance.get()) as other:
+                for lane, total in enumerate(totals):
+                    total.add(self._get(fold, other, lane))
+            barrier()
+            distance.set(wider)
+        return [total.words() for total in totals]
 
-    def _slots(self, fold: _Fold, thread: Value, lane: Value | int) -> list[str]:
+    def _exchange(self, fold: _Fold, total: _Accumulator, distance: Value) -> None:
+        own = total.get()
+        theirs = decode(
+            [define(U32, f"subgroupShuffleXor({w.code}, {distance.code})") for w in total.words()], fold.dtype
+        )
+        if fold.primitive != "add":  # both must get the same bits, and the order decides between 0 and -0
+            is_first = (self._thread & distance) == 0
+            own, theirs = math.choose(is_first, own, theirs), math.choose(is_first, theirs, own)
+        total.set(fold.combine(own, theirs))
+
+    def _slots(self, fold: _Fold, thread: Value, lane: int) -> list[str]:
         words = len(fold.identity)
-        first = thread + thread.like(lane) * (words * WORKGROUP_SIZE)
-        return [f"partials[{first.code} + {word * WORKGROUP_SIZE}u]" for word in range(words)]
+        return [f"partials[{lane * words + word}][{thread.code}]" for word in range(words)]
 
-    def _get(self, fold: _Fold, thread: Value, lane: Value | int) -> Words:
+    def _get(self, fold: _Fold, thread: Value, lane: int) -> Words:
         return [define(U32, slot) for slot in self._slots(fold, thread, lane)]
-
-    def _put(self, fold: _Fold, lane: int, element: Element) -> None:
-        for slot, word in zip(self._slots(fold, self._thread, lane), encode(element, fold.dtype), strict=True):
-            emit(f"{slot} = {word.code};")

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
+import operator
 from typing import NamedTuple, TypeAlias
 
 Shape: TypeAlias = tuple[int, ...]
@@ -16,6 +18,7 @@ class Layout(NamedTuple):
     offset: int = 0
 
     @staticmethod
+    @functools.lru_cache(maxsize=4096)
     def dense(shape: Shape, offset: int = 0) -> Layout:
         strides, step = [], 1
         for length in reversed(shape):
@@ -43,7 +46,7 @@ class Layout(NamedTuple):
         return Layout(tuple(shape), tuple(strides), self.offset)
 
     def is_contiguous(self) -> bool:
-        return self.collapsed().strides in ((), (1,))
+        return _is_contiguous(self.shape, self.strides)
 
     def repeats(self) -> bool:
         """Whether it broadcasts: several indices map to one position."""
@@ -61,8 +64,17 @@ class Layout(NamedTuple):
 
     def broadcast(self, shape: Shape) -> Layout:
         """`shape` must be one that this layout's shape broadcasts to."""
-        own = [0 if length == 1 else stride for length, stride in zip(self.shape, self.strides, strict=True)]
-        return Layout(shape, (0,) * (len(shape) - len(own)) + tuple(own), self.offset)
+        return _broadcast(self, shape)
+
+    def step(self, length: int, inner: int) -> int | None:
+        """With the indices seen as (outer, length, inner): the stride along the middle axis, if there is just one."""
+        if not self.shape:
+            return 0
+        units = Layout.dense(self.shape).strides
+        for axis, (own, stride, unit) in enumerate(zip(self.shape, self.strides, units, strict=True)):
+            if not inner % unit and (not axis or not own * unit % (length * inner)):
+                return stride * inner // unit
+        return None
 
     def permuted(self, axes: tuple[int, ...]) -> Layout:
         return Layout(tuple(self.shape[axis] for axis in axes), tuple(self.strides[axis] for axis in axes), self.offset)
@@ -71,8 +83,7 @@ class Layout(NamedTuple):
         """The same mapping of indices under another shape, if strides can express it."""
         if 0 in shape:
             return Layout.dense(shape)
-        merged = Layout.dense(shape).then(self)
-        return merged if merged is not None and merged.shape == shape else None
+        return _reshaped(self, shape)
 
     def then(self, inner: Layout) -> Layout | None:
         """One layout that maps an index through this one and then through `inner`, if there is one.
@@ -110,18 +121,57 @@ class Layout(NamedTuple):
         return Layout(tuple(length for length, _ in axes), tuple(stride for _, stride in axes), offset)
 
 
+# A loop asks for the same few layouts again and again.
+@functools.lru_cache(maxsize=4096)
+def _is_contiguous(shape: Shape, strides: tuple[int, ...]) -> bool:
+    return Layout(shape, strides).collapsed().strides in ((), (1,))
+
+
+@functools.lru_cache(maxsize=4096)
+def _broadcast(layout: Layout, shape: Shape) -> Layout:
+    own = [0 if length == 1 else stride for length, stride in zip(layout.shape, layout.strides, strict=True)]
+    return Layout(shape, (0,) * (len(shape) - len(own)) + tuple(own), layout.offset)
+
+
+@functools.lru_cache(maxsize=4096)
+def _reshaped(layout: Layout, shape: Shape) -> Layout | None:
+    merged = Layout.dense(shape).then(layout)
+    return merged if merged is not None and merged.shape == shape else None
+
+
+class Inset(NamedTuple):
+    """A layout placed in a larger shape, from the coordinates `starts` on. Nobody uses what the margins map to."""
+
+    inside: Layout
+    shape: Shape
+    starts: tuple[int, ...]
+
+    @property
+    def whole(self) -> Layout:
+        _, strides, offset = self.inside
+        return Layout(self.shape, strides, offset - sum(map(operator.mul, self.starts, strides)))
+
+    def then(self, inner: Layout) -> Inset | None:
+        merged = self.inside.then(inner)
+        return self._replace(inside=merged) if merged is not None and merged.shape == self.inside.shape else None
+
+
 #: Layouts applied one after the other to an index. The empty path is the identity.
-Path: TypeAlias = tuple[Layout, ...]
+Path: TypeAlias = tuple[Layout | Inset, ...]
 
 
-def extend(path: Path, layout: Layout, source_size: int) -> Path:
+def plain(path: Path) -> tuple[Layout, ...]:
+    return tuple([step.whole.collapsed() if isinstance(step, Inset) else step for step in path])
+
+
+def extend(path: Path, layout: Layout | Inset, source_size: int) -> Path:
     """`path` followed by `layout`, which points into `source_size` elements, in its shortest form."""
-    merged = path[-1].then(layout) if path else None
+    merged = path[-1].then(plain((layout,))[0]) if path else None
     if merged is not None:
         path, layout = path[:-1], merged
-    layout = layout.collapsed()
-    if layout.strides in ((), (0,)):
-        return (Layout((), (), layout.offset),)
-    if layout.strides == (1,) and layout.shape[0] == source_size:
+    collapsed = (layout.whole if isinstance(layout, Inset) else layout).collapsed()
+    if collapsed.strides in ((), (0,)):
+        return (Layout((), (), collapsed.offset),)
+    if collapsed == ((source_size,), (1,), 0):
         return path
-    return (*path, layout)
+    return (*path, layout if isinstance(layout, Inset) else collapsed)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import weakref
 from typing import Any
 
@@ -9,16 +10,17 @@ import numpy as np
 
 from gpuarray.graph.checks import Check
 from gpuarray.graph.dtypes import DType
-from gpuarray.graph.layout import Layout
+from gpuarray.graph.layout import Inset, Layout
 from gpuarray.runtime.pool import Storage
 
 # The operations that are not elementwise primitives, and what `detail` holds for each.
 STORED = "stored"
 CONSTANT = "constant"  # the element as u32 words
 INDEX = "index"  # nothing: element i is i, as a uint32
-VIEW = "view"  # a Layout into the one input
+VIEW = "view"  # a Layout or an Inset into the one input
 TABLE = "table"  # nothing: hands all of its input to a primitive of `math.tables`, such as gather
 REDUCE = "reduce"  # a Reduction of the one input, whose dtype has at least 4 bytes
+PRODUCT = "product"  # a Product of the two inputs
 SCATTER = "scatter"  # nothing: of inputs (base, uint32 positions, values); positions past the end write nothing
 ROUTINE = "routine"  # a function from this node and Traits to the Steps that store it, given that its inputs are
 
@@ -37,6 +39,7 @@ class Node:
         "inputs",
         "op",
         "owner",
+        "readers",
         "size",
         "storage",
     )
@@ -56,19 +59,28 @@ class Node:
         self.computed = False
         #: The array that was last given this node.
         self.owner: weakref.ref[Any] | None = None
-        #: At least the length of the longest unevaluated chain that ends here.
-        self.depth = 0
+        #: How many nodes have been made from it.
+        self.readers = 0
         #: What must hold for the elements to mean anything. These outlive the recipe.
         self.checks: tuple[Check, ...] = ()
+        depth = 0
         for source in inputs:
+            source.readers += 1
             if source.checks:
                 self.checks = tuple({check: None for check in self.checks + source.checks if check.failed is not None})
-            if source.depth >= self.depth:
-                self.depth = source.depth + 1
+            if source.depth >= depth:
+                depth = source.depth + 1
+        #: At least the length of the longest unevaluated chain that ends here.
+        self.depth: int = depth
 
     @property
     def nbytes(self) -> int:
         return self.size * self.dtype.itemsize
+
+    @property
+    def stored_inputs(self) -> tuple[Node, ...]:
+        """The leading inputs that it reads anywhere, so that they cannot fuse into it."""
+        return self.inputs if self.op in (PRODUCT, ROUTINE) else self.inputs[: self.op in (TABLE, SCATTER)]
 
     def is_held(self) -> bool:
         """Whether the user has an array with these elements, and so may ask for them again."""
@@ -108,10 +120,10 @@ def scatter(base: Node, positions: Node, values: Node) -> Node:
     return Node(SCATTER, base.dtype, base.size, (base, positions, values)) if values.size and base.size else base
 
 
-def view(source: Node, layout: Layout) -> Node:
-    size = layout.size
+def view(source: Node, layout: Layout | Inset) -> Node:
+    size = math.prod(layout.shape)
     if source.op == CONSTANT:
         return Node(CONSTANT, source.dtype, size, (), source.detail)
-    if size == source.size and layout.is_contiguous():
+    if size == source.size and isinstance(layout, Layout) and layout.is_contiguous():
         return source
     return Node(VIEW, source.dtype, size, (source,), layout)

@@ -3,20 +3,15 @@
 Calls through `libf` turn errors into exceptions; those through `lib` defer theirs to the checked call that follows.
 """
 
+import functools
 import itertools
 import time
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, ParamSpec, TypeAlias, TypeVar
 
-from wgpu.backends.wgpu_native._api import libf
+import wgpu
+from wgpu.backends.wgpu_native._api import GPUShaderModule, libf
 from wgpu.backends.wgpu_native._ffi import ffi, lib
-
-
-class Dispatch(NamedTuple):
-    pipeline: Any
-    bind_group: Any
-    parameters_offset: int
-    grid: tuple[int, int]
 
 
 class Copy(NamedTuple):
@@ -27,6 +22,14 @@ class Copy(NamedTuple):
     nbytes: int
 
 
+#: A raw pipeline, a bind group, the parameters or their offset in the uniform buffer, a grid, and the pipeline's owner.
+Dispatch: TypeAlias = tuple[Any, Any, bytes | int, tuple[int, int], Any]
+Command: TypeAlias = Dispatch | Copy
+
+P = ParamSpec("P")
+Result = TypeVar("Result")
+
+_LOST = "the device is lost, and its arrays with it: restart the process"
 _SUCCESS = 1
 #: The statuses that callbacks have reported, by ticket.
 _statuses: dict[int, int] = {}
@@ -34,22 +37,40 @@ _tickets = itertools.count(1)
 _interruptions: list[BaseException] = []
 
 
+def device_failure(error: Exception) -> Exception:
+    """The built-in exception for an error of wgpu's."""
+    if "device is lost" in str(error):
+        return RuntimeError(_LOST)
+    if isinstance(error, wgpu.GPUOutOfMemoryError) or "Not enough memory" in str(error):
+        return MemoryError(f"the device is out of memory: {error}")
+    return RuntimeError(f"the device refused a request: {error}")
+
+
+def _translating(method: Callable[P, Result]) -> Callable[P, Result]:
+    @functools.wraps(method)
+    def call(*arguments: P.args, **keywords: P.kwargs) -> Result:
+        try:
+            return method(*arguments, **keywords)
+        except wgpu.GPUError as error:
+            raise device_failure(error) from error
+
+    return call
+
+
 def _report(status: int, message: Any, ticket: Any, unused: Any) -> None:
     _statuses[int(ffi.cast("size_t", ticket))] = status
 
 
-# cffi would print and drop a Ctrl-C that lands inside a callback.
+def _report_again(kind: type, error: BaseException, traceback: Any) -> None:
+    """cffi would print and drop a Ctrl-C that lands inside a callback, and the report would be lost too."""
+    _interruptions.append(error)
+    arguments = traceback.tb_frame.f_locals
+    _report(arguments["status"], None, arguments["ticket"], None)
+
+
 _CALLBACKS = {
-    kind: ffi.callback(f"WGPU{kind}Callback", _report, onerror=lambda _, error, __: _interruptions.append(error))
-    for kind in ("BufferMap", "QueueWorkDone")
+    kind: ffi.callback(f"WGPU{kind}Callback", _report, onerror=_report_again) for kind in ("BufferMap", "QueueWorkDone")
 }
-
-
-def _callback(kind: str) -> tuple[int, Any]:
-    ticket, info = next(_tickets), ffi.new(f"WGPU{kind}CallbackInfo *")
-    info.mode, info.callback = lib.WGPUCallbackMode_AllowProcessEvents, _CALLBACKS[kind]
-    info.userdata1 = ffi.cast("void *", ticket)
-    return ticket, info
 
 
 class Queue:
@@ -58,85 +79,141 @@ class Queue:
     def __init__(self, device: Any) -> None:
         self._owner = device
         self._device, self._queue = device._internal, device.queue._internal
-        self._offset = ffi.new("uint32_t[1]")
+        self._offset, self._finished = ffi.new("uint32_t[1]"), ffi.new("WGPUCommandBuffer[1]")
+        self._requests = {kind: ffi.new(f"WGPU{kind}CallbackInfo *") for kind in _CALLBACKS}
+        for kind, request in self._requests.items():
+            request.mode, request.callback = lib.WGPUCallbackMode_AllowProcessEvents, _CALLBACKS[kind]
 
-    def bind_group(self, layout: Any, bindings: Sequence[tuple[Any, int, int]]) -> Any:
-        """Binds (buffer, offset, size) to consecutive slots. No size may be 0."""
+    @_translating
+    def create_buffer(self, size: int, usage: str) -> Any:
+        return self._owner.create_buffer(size=size, usage=usage)
+
+    def shader_module(self, source: str) -> Any:
+        """With bounds checks, but without the counter that wgpu adds to each loop, which stops unrolling."""
+        code, wgsl = ffi.new("char[]", source.encode()), ffi.new("WGPUShaderSourceWGSL *")
+        wgsl.chain.sType, wgsl.code.data, wgsl.code.length = lib.WGPUSType_ShaderSourceWGSL, code, len(code) - 1
+        descriptor = ffi.new("WGPUShaderModuleDescriptor *", {"nextInChain": ffi.addressof(wgsl, "chain")})
+        checks = lib.WGPUShaderRuntimeChecks_BoundsChecks
+        return GPUShaderModule(
+            "", libf.wgpuDeviceCreateShaderModuleTrusted(self._device, descriptor, checks), self._owner
+        )
+
+    @_translating
+    def bind_group(self, layout: Any, bindings: Sequence[tuple[int, Any, int]]) -> Any:
+        """Each binding is a slot, a buffer and a size, which may not be 0."""
         entries = ffi.new("WGPUBindGroupEntry[]", len(bindings))
-        for slot, (buffer, offset, size) in enumerate(bindings):
-            entry = entries[slot]
-            entry.binding, entry.buffer, entry.offset, entry.size = slot, buffer._internal, offset, size
+        for entry, (slot, buffer, size) in zip(entries, bindings, strict=True):
+            entry.binding, entry.buffer, entry.size = slot, buffer._internal, size
         descriptor = ffi.new("WGPUBindGroupDescriptor *")
         descriptor.layout, descriptor.entryCount, descriptor.entries = layout._internal, len(bindings), entries
         return ffi.gc(libf.wgpuDeviceCreateBindGroup(self._device, descriptor), lib.wgpuBindGroupRelease)
 
+    @_translating
     def write(self, buffer: Any, offset: int, data: Any) -> None:
         """Takes effect before the next submission. The length of `data` is a multiple of 4."""
         raw = ffi.from_buffer(data)
         libf.wgpuQueueWriteBuffer(self._queue, buffer._internal, offset, raw, len(raw))
 
-    def submit(self, commands: Iterable[Dispatch | Copy]) -> int:
-        """Returns the number of the submission."""
-        encoder = ffi.gc(lib.wgpuDeviceCreateCommandEncoder(self._device, ffi.NULL), lib.wgpuCommandEncoderRelease)
-        compute = None
-        for command in commands:
-            if isinstance(command, Dispatch):
-                compute = compute or lib.wgpuCommandEncoderBeginComputePass(encoder, ffi.NULL)
-                self._offset[0] = command.parameters_offset
-                lib.wgpuComputePassEncoderSetPipeline(compute, command.pipeline._internal)
-                lib.wgpuComputePassEncoderSetBindGroup(compute, 0, command.bind_group, 1, self._offset)
-                lib.wgpuComputePassEncoderDispatchWorkgroups(compute, *command.grid, 1)
+    @_translating
+    def submit(self, commands: list[Command], stamps: tuple[Any, Any] | None = None) -> None:
+        """Empties `commands`. `stamps` is a query set, and a buffer for the start and end of each dispatch."""
+        encoder = lib.wgpuDeviceCreateCommandEncoder(self._device, ffi.NULL)
+        try:
+            if stamps is None:
+                self._encode(encoder, commands, ffi.NULL)
             else:
-                _end(compute)
-                compute = None
+                self._encode_stamped(encoder, commands, *stamps)
+            # Submitting to a lost device would abort the process, but this call raises first.
+            self._finished[0] = libf.wgpuCommandEncoderFinish(encoder, ffi.NULL)
+        finally:
+            lib.wgpuCommandEncoderRelease(encoder)
+        submit = lib.wgpuQueueSubmit
+        # Python raises KeyboardInterrupt only around calls and loops, so the commands run exactly once.
+        del commands[:]
+        submit(self._queue, 1, self._finished)
+        lib.wgpuCommandBufferRelease(self._finished[0])
+
+    def _encode(self, encoder: Any, commands: Sequence[Command], pass_descriptor: Any) -> None:
+        set_bind_group, set_immediates = lib.wgpuComputePassEncoderSetBindGroup, lib.wgpuComputePassEncoderSetImmediates
+        set_pipeline, dispatch = lib.wgpuComputePassEncoderSetPipeline, lib.wgpuComputePassEncoderDispatchWorkgroups
+        compute = bound = None
+        for command in commands:
+            if isinstance(command, Copy):
+                compute = bound = _end(compute)
                 source, source_offset, target, target_offset, nbytes = command
                 lib.wgpuCommandEncoderCopyBufferToBuffer(
                     encoder, source._internal, source_offset, target._internal, target_offset, nbytes
                 )
+                continue
+            pipeline, bind_group, parameters, (columns, rows), _ = command
+            if compute is None:
+                compute = lib.wgpuCommandEncoderBeginComputePass(encoder, pass_descriptor)
+            if pipeline is not bound:
+                set_pipeline(compute, bound := pipeline)
+            if isinstance(parameters, int):
+                self._offset[0] = parameters
+                set_bind_group(compute, 0, bind_group, 1, self._offset)
+            else:
+                set_bind_group(compute, 0, bind_group, 0, self._offset)
+                set_immediates(compute, 0, parameters, len(parameters))
+            dispatch(compute, columns, rows, 1)
         _end(compute)
-        finished = ffi.new("WGPUCommandBuffer[1]", [libf.wgpuCommandEncoderFinish(encoder, ffi.NULL)])
-        number: int = lib.wgpuQueueSubmitForIndex(self._queue, 1, finished)
-        lib.wgpuCommandBufferRelease(finished[0])
-        return number
 
-    def wait_for(self, submission: int) -> None:
-        libf.wgpuDevicePoll(self._device, True, ffi.new("WGPUSubmissionIndex *", submission))
+    def _encode_stamped(self, encoder: Any, commands: Sequence[Command], queries: Any, resolved: Any) -> None:
+        writes = ffi.new("WGPUPassTimestampWrites *", {"querySet": queries._internal})
+        descriptor, count = ffi.new("WGPUComputePassDescriptor *", {"timestampWrites": writes}), 0
+        for command in commands:
+            writes.beginningOfPassWriteIndex, writes.endOfPassWriteIndex = count, count + 1
+            self._encode(encoder, [command], descriptor)
+            count += 0 if isinstance(command, Copy) else 2
+        lib.wgpuCommandEncoderResolveQuerySet(encoder, queries._internal, 0, count, resolved._internal, 0)
 
-    def wait_until_idle(self) -> None:
-        ticket, info = _callback("QueueWorkDone")
-        libf.wgpuQueueOnSubmittedWorkDone(self._queue, info[0])
-        self._await(ticket)
+    def seconds_per_tick(self) -> float:
+        return float(lib.wgpuQueueGetTimestampPeriod(self._queue)) * 1e-9
 
+    def _request(self, kind: str) -> tuple[int, Any]:
+        ticket, request = next(_tickets), self._requests[kind]
+        request.userdata1 = ffi.cast("void *", ticket)
+        return ticket, request[0]
+
+    def request_done(self) -> int:
+        """A ticket for the end of all that has been submitted."""
+        ticket, request = self._request("QueueWorkDone")
+        lib.wgpuQueueOnSubmittedWorkDone(self._queue, request)
+        return ticket
+
+    @_translating
     def request_map(self, buffer: Any, nbytes: int, writable: bool) -> int:
         """`buffer` must be unmapped, and every command that uses it submitted. Returns a ticket for `mapped`."""
-        ticket, info = _callback("BufferMap")
+        ticket, request = self._request("BufferMap")
         mode = lib.WGPUMapMode_Write if writable else lib.WGPUMapMode_Read
-        libf.wgpuBufferMapAsync(buffer._internal, mode, 0, nbytes, info[0])
+        libf.wgpuBufferMapAsync(buffer._internal, mode, 0, nbytes, request)
         return ticket
 
     def mapped(self, ticket: int, buffer: Any, nbytes: int) -> Any:
         """Waits for the memory, which is valid until `unmap`."""
-        self._await(ticket)
+        self.wait(ticket)
         return ffi.buffer(lib.wgpuBufferGetMappedRange(buffer._internal, 0, nbytes), nbytes)
 
-    def _await(self, ticket: int) -> None:
+    def wait(self, ticket: int) -> None:
         """Polls, since a blocking call defers Ctrl-C. Short waits spin; long ones oversleep by about 1%."""
         started = time.perf_counter()
-        while ticket not in _statuses:
+        while ticket not in _statuses and not _interruptions:
             waited = time.perf_counter() - started
             if waited > 0.003:
                 time.sleep(min(waited / 100, 0.005))
             lib.wgpuDevicePoll(self._device, False, ffi.NULL)
-            if _interruptions:
-                raise _interruptions.pop()
+        if _interruptions:
+            raise _interruptions.pop()
         if _statuses.pop(ticket) != _SUCCESS:
-            raise RuntimeError("the device did not finish its work: it is probably lost, and the process must restart")
+            raise RuntimeError(_LOST)
 
+    @_translating
     def unmap(self, buffer: Any) -> None:
         libf.wgpuBufferUnmap(buffer._internal)
 
 
-def _end(compute: Any) -> None:
-    if compute:
+def _end(compute: Any) -> Any:
+    if compute is not None:
         lib.wgpuComputePassEncoderEnd(compute)
         lib.wgpuComputePassEncoderRelease(compute)

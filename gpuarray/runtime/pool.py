@@ -1,41 +1,39 @@
 """Device buffers, and the pool that recycles them."""
 
-import itertools
+import gc
+import math
 from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-#: Sizes and binding offsets are multiples of this. A kernel may read and write an array's padding.
+#: Sizes are multiples of this. A kernel may read and write an array's padding.
 ALIGNMENT = 256
-#: Idle buffers may total as much as was ever in use at once, within these bounds.
-_POOL_BOUNDS = (256 << 20, 8 << 30)
-
-_serials = itertools.count()
+#: Idle buffers may total this much, or as much as was ever in use at once.
+_SMALLEST_POOL = 256 << 20
 
 
 class Buffer:
-    __slots__ = ("batch", "handle", "serial", "size")
+    __slots__ = ("batch", "handle", "size")
 
     def __init__(self, handle: Any, size: int) -> None:
         self.handle = handle
         self.size = size
-        self.serial = next(_serials)
         #: The number of the last batch of commands that uses it.
         self.batch = -1
 
 
 class Storage:
-    """The lease of a buffer, which returns to the pool with the last reference."""
+    """The lease of an array's buffers, which return to the pool with the last reference. Most arrays have one."""
 
-    __slots__ = ("__weakref__", "_returned", "buffer")
+    __slots__ = ("__weakref__", "_returned", "pages")
 
-    def __init__(self, buffer: Buffer, returned: deque[Buffer]) -> None:
-        self.buffer = buffer
+    def __init__(self, pages: list[Buffer], returned: deque[list[Buffer]]) -> None:
+        self.pages = pages
         self._returned = returned
 
     def __del__(self) -> None:
         # This can run at any point of any thread, so it takes no lock and only leaves a note.
-        self._returned.append(self.buffer)
+        self._returned.append(self.pages)
 
 
 def _class_step(nbytes: int) -> int:
@@ -51,60 +49,87 @@ def largest_class_within(limit: int) -> int:
 class Pool:
     """Reuse is safe at once, since the queue runs in order. Callers hold the device's lock."""
 
-    def __init__(self, create: Callable[[int], Any], destroy: Callable[[list[Buffer]], None]) -> None:
-        self._create, self._destroy = create, destroy
-        self._returned: deque[Buffer] = deque()
+    def __init__(self, create: Callable[[int], Any], destroy: Callable[[list[Buffer]], None], page_bytes: int) -> None:
+        self._create, self._destroy, self._page_bytes = create, destroy, page_bytes
+        self._returned: deque[list[Buffer]] = deque()
         #: Idle buffers by size, the size that was returned longest ago first.
         self._idle: dict[int, list[Buffer]] = {}
         #: Without this, collecting an array in a reference cycle would finalise its handle along with it.
         self._all: set[Buffer] = set()
-        self._cap = _POOL_BOUNDS[0]
+        #: The most that all buffers may total.
+        self.limit: float = math.inf
         self.bytes_in_use = 0
         self.bytes_pooled = 0
+        self.peak_bytes_in_use = 0
 
     def allocate(self, nbytes: int) -> Storage:
-        self.collect()
-        size = nbytes + -nbytes % _class_step(nbytes)
-        idle = self._idle.get(size)
-        if idle:
-            buffer = idle.pop()
-            self.bytes_pooled -= size
-        else:
-            buffer = Buffer(self._create_or_make_room(size), size)
-            self._all.add(buffer)
+        if self._returned:
+            self.collect()
+        if nbytes <= self._page_bytes:
+            size = nbytes + -nbytes % _class_step(nbytes)
+            if idle := self._idle.get(size):
+                return Storage([self._lease(idle)], self._returned)
+        try:
+            return self._allocate_pages(nbytes)
+        except MemoryError:
+            pass
+        gc.collect()  # arrays in reference cycles may be all that is in the way
+        self.shrink(0)
+        try:
+            return self._allocate_pages(nbytes)
+        except MemoryError:
+            pass
+        self.shrink(0)
+        bound = "" if self.limit == math.inf else f" under the memory limit of {self.limit}"
+        raise MemoryError(f"the device has no room for {nbytes} more bytes{bound}; arrays hold {self.bytes_in_use}")
+
+    def _allocate_pages(self, nbytes: int) -> Storage:
+        if self.bytes_in_use + nbytes > self.limit:
+            raise MemoryError
+        storage = Storage([], self._returned)
+        for start in range(0, nbytes, self._page_bytes):
+            size = min(nbytes - start, self._page_bytes)
+            size += -size % _class_step(size)
+            if not self._idle.get(size):
+                if self.bytes_in_use + self.bytes_pooled + size > self.limit:
+                    raise MemoryError
+                buffer = Buffer(self._create(size), size)
+                self._all.add(buffer)
+                self._idle[size] = [buffer]
+                self.bytes_pooled += size
+            storage.pages.append(self._lease(self._idle[size]))
+        return storage
+
+    def _lease(self, idle: list[Buffer]) -> Buffer:
+        size = idle[-1].size
+        self.bytes_pooled -= size
         self.bytes_in_use += size
-        if self.bytes_in_use > self._cap:
-            self._cap = min(self.bytes_in_use, _POOL_BOUNDS[1])
-        return Storage(buffer, self._returned)
+        if self.bytes_in_use > self.peak_bytes_in_use:
+            self.peak_bytes_in_use = self.bytes_in_use
+        return idle.pop()
 
     def collect(self) -> None:
         """Take in the buffers whose arrays have gone."""
+        self._take_returned()
+        if self.bytes_pooled > _SMALLEST_POOL and self.bytes_pooled > self.peak_bytes_in_use:
+            self.shrink(max(self.peak_bytes_in_use, _SMALLEST_POOL))
+
+    def _take_returned(self) -> None:
         while self._returned:
-            buffer = self._returned.popleft()
-            self.bytes_in_use -= buffer.size
-            self.bytes_pooled += buffer.size
-            self._idle[buffer.size] = idle = self._idle.pop(buffer.size, [])
-            idle.append(buffer)
-        if self.bytes_pooled > self._cap:
-            self._shrink(self._cap)
+            for buffer in self._returned.popleft():
+                size = buffer.size
+                self.bytes_in_use -= size
+                self.bytes_pooled += size
+                self._idle[size] = idle = self._idle.pop(size, [])
+                idle.append(buffer)
 
-    def _create_or_make_room(self, size: int) -> Any:
-        try:
-            return self._create(size)
-        except MemoryError:
-            self._shrink(0)
-        try:
-            return self._create(size)
-        except MemoryError:
-            raise MemoryError(
-                f"the device has no room for {size} more bytes; arrays hold {self.bytes_in_use}"
-            ) from None
-
-    def _shrink(self, limit: int) -> None:
+    def shrink(self, limit: float) -> None:
+        """Free idle buffers until they total at most `limit`."""
+        self._take_returned()
         doomed = []
         for idle in self._idle.values():
             while idle and self.bytes_pooled > limit:
                 doomed.append(idle.pop())
                 self.bytes_pooled -= doomed[-1].size
-        self._destroy(doomed)
         self._all.difference_update(doomed)
+        self._destroy(doomed)

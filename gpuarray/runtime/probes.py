@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from gpuarray.runtime.traits import Traits
 
-#: Runs a shader, one workgroup for each row of the operands, and fills the results.
-Runner = Callable[[str, NDArray[Any], NDArray[Any]], None]
+#: Runs a shader, in a number of workgroups, on the operands, and fills the results.
+Runner = Callable[[str, int, NDArray[Any], NDArray[Any]], None]
 
 # Ties both ways, subnormals, underflow and overflow.
 _HALF_CASES = [
@@ -29,11 +29,15 @@ _HALF_CASES = [
 
 
 def probe(traits: Traits, run: Runner) -> Traits:
-    source = resources.files(__package__).joinpath("probes.wgsl").read_text("utf-8")
+    if traits.subgroups:
+        agrees = np.empty(256, np.uint32)
+        run(_source("subgroups"), 1, np.arange(256, dtype=np.uint32), agrees)
+        traits = traits._replace(subgroups=bool(agrees.all()))
+    source = _source("probes")
     for bits in (32, 64) if traits.float64 else (32,):
         operands = _operands(np.dtype(f"f{bits // 8}"))
         results = np.empty((len(operands), 6), operands.dtype)
-        run(f"alias Float = f{bits};\n{source}", operands, results)
+        run(f"alias Float = f{bits};\n{source}", len(operands), operands, results)
         a, b, near_one, addend = operands.T
         with np.errstate(all="ignore"):
             half = addend.astype(np.float16)
@@ -44,6 +48,10 @@ def probe(traits: Traits, run: Runner) -> Traits:
         if bits == 32 and np.array_equal(results[:, 4:].T, [half.view(np.uint16), half]):
             traits = traits._replace(exact_float16=True)
     return traits
+
+
+def _source(name: str) -> str:
+    return resources.files(__package__).joinpath(f"{name}.wgsl").read_text("utf-8")
 
 
 def _operands(dtype: np.dtype[Any]) -> NDArray[Any]:

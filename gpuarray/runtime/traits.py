@@ -14,6 +14,9 @@ class Traits(NamedTuple):
     fused_fma: frozenset[int] = frozenset()
     #: Whether `pack2x16float` and `unpack2x16float` are IEEE conversions.
     exact_float16: bool = False
+    #: Whether there are subgroup operations, and each subgroup is a run of neighbouring threads.
+    subgroups: bool = False
     max_bindings: int = 8
-    max_binding_bytes: int = 128 << 20
-    max_buffer_bytes: int = 256 << 20
+    #: The most that one binding shows. A larger array is stored in several pages of this size.
+    page_bytes: int = 128 << 20
+    shared_bytes: int = 16 << 10

@@ -1,71 +1,111 @@
 """Copies between host and device, through staging buffers that take turns so that both sides keep busy."""
 
-from typing import Any
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpuarray.runtime.batch import Batch
 from gpuarray.runtime.native import Copy, Queue
-from gpuarray.runtime.pool import Buffer
+from gpuarray.runtime.pool import Buffer, Storage
 
-_CHUNK_BYTES = 8 << 20
+Bytes: TypeAlias = NDArray[np.uint8]
+
+_CHUNK_BYTES = 32 << 20
 #: `write_buffer` is quicker for little data, but it allocates, and running out of memory there loses the device.
 _DIRECT_BYTES = 1 << 20
+#: One core moves a third of what the bus can.
+_COPYING_THREADS = min(os.cpu_count() or 1, 6)
+_THREADED_BYTES = 16 << 20
+_UP, _DOWN = "MAP_WRITE|COPY_SRC", "MAP_READ|COPY_DST"
 
 
 def _whole_words(nbytes: int) -> int:
     return nbytes + -nbytes % 4
 
 
+def _chunks(storage: Storage, offset: int, data: Bytes) -> list[tuple[Buffer, int, Bytes]]:
+    """Cuts the data that lies at `offset` into pieces, each with its page and its offset there."""
+    chunks, page_bytes, done = [], storage.pages[0].size, 0
+    while done < data.size:
+        page, start = divmod(offset + done, page_bytes)
+        chunk = data[done : done + min(_CHUNK_BYTES - start % 4, page_bytes - start)]
+        chunks.append((storage.pages[page], start, chunk))
+        done += chunk.size
+    return chunks
+
+
+@contextmanager
+def _copier(nbytes: int) -> Iterator[Callable[[Bytes, Bytes], Any]]:
+    """Gives a function that copies to its first argument. Leaving waits for the threads, also after Ctrl-C."""
+    if nbytes < _THREADED_BYTES:
+        yield np.copyto
+        return
+    with ThreadPoolExecutor(_COPYING_THREADS) as threads:
+        yield lambda *pair: list(threads.map(np.copyto, *[np.array_split(side, _COPYING_THREADS) for side in pair]))
+
+
 class Transfers:
     """Callers hold the device's lock."""
 
-    def __init__(self, device: Any, queue: Queue, batch: Batch) -> None:
-        self._device, self._queue, self._batch = device, queue, batch
-        # A transfer takes its pair out, so one that is interrupted leaves no half-mapped buffer behind.
+    def __init__(self, queue: Queue, batch: Batch) -> None:
+        self._queue, self._batch = queue, batch
+        # A transfer takes its buffers out, so one that is interrupted leaves none behind half-mapped.
         self._staging: dict[str, list[Any]] = {}
+        self._small_staging: Any = None
 
     def _take(self, usage: str) -> list[Any]:
-        pair = self._staging.pop(usage, None)
-        return pair or [self._device.create_buffer(size=_CHUNK_BYTES, usage=usage) for _ in range(2)]
+        return self._staging.pop(usage, None) or [self._queue.create_buffer(_CHUNK_BYTES, usage) for _ in range(2)]
 
-    def upload(self, data: NDArray[np.uint8], target: Buffer) -> None:
+    def upload(self, data: Bytes, target: Storage) -> None:
+        queue = self._queue
         if data.size <= _DIRECT_BYTES:
-            if target.batch == self._batch.number:
+            if target.pages[0].batch == self._batch.number:
                 self._batch.submit()  # or the commands recorded for its last owner would run after this write
-            self._queue.write(target.handle, 0, data.tobytes() + bytes(-data.size % 4))
+            queue.write(target.pages[0].handle, 0, data.tobytes() + bytes(-data.size % 4))
+            self._batch.note_write(target.pages[0])
             return
-        usage = "MAP_WRITE|COPY_SRC"
-        pair = self._take(usage)
-        for turn, start in enumerate(range(0, data.size, _CHUNK_BYTES)):
-            chunk, staging = data[start : start + _CHUNK_BYTES], pair[turn % 2]
-            nbytes = _whole_words(chunk.size)
-            ticket = self._queue.request_map(staging, nbytes, writable=True)
-            np.frombuffer(self._queue.mapped(ticket, staging, nbytes), np.uint8, chunk.size)[:] = chunk
-            self._queue.unmap(staging)
-            self._batch.record(Copy(staging, 0, target.handle, start, nbytes), [target])
-            self._batch.submit()
-        self._staging[usage] = pair
+        pair = self._take(_UP)
+        with _copier(data.size) as copy:
+            for turn, (page, start, chunk) in enumerate(_chunks(target, 0, data)):
+                staging, nbytes = pair[turn % 2], _whole_words(chunk.size)
+                memory = queue.mapped(queue.request_map(staging, nbytes, True), staging, nbytes)
+                copy(np.frombuffer(memory, np.uint8, chunk.size), chunk)
+                queue.unmap(staging)
+                self._batch.record(Copy(staging, 0, page.handle, start, nbytes), [page])
+                self._batch.submit()
+        self._staging[_UP] = pair
 
-    def download(self, source: Buffer, offset: int, data: NDArray[np.uint8]) -> None:
+    def download(self, source: Storage, offset: int, data: Bytes) -> None:
         """Fill `data` from byte `offset` of `source`, which need not be aligned."""
-        usage = "MAP_READ|COPY_DST"
-        pair = self._take(usage)
-        skipped, step = offset % 4, _CHUNK_BYTES - 4
-        chunks = [data[start : start + step] for start in range(0, data.size, step)]
+        if data.size < _DIRECT_BYTES - 4 and len(source.pages) == 1:
+            staging, self._small_staging = self._small_staging, None
+            staging = staging or self._queue.create_buffer(_DIRECT_BYTES, _DOWN)
+            self._receive(self._request(staging, source.pages[0], offset, data), staging, offset, data, np.copyto)
+            self._small_staging = staging
+            return
+        pair, chunks = self._take(_DOWN), _chunks(source, offset, data)
+        tickets = [self._request(pair[0], *chunks[0])]
+        with _copier(data.size) as copy:
+            for turn, (_, start, chunk) in enumerate(chunks):
+                if turn + 1 < len(chunks):
+                    tickets.append(self._request(pair[(turn + 1) % 2], *chunks[turn + 1]))
+                self._receive(tickets[turn], pair[turn % 2], start, chunk, copy)
+        self._staging[_DOWN] = pair
 
-        def request(turn: int) -> int:
-            nbytes, staging = _whole_words(skipped + chunks[turn].size), pair[turn % 2]
-            self._batch.record(Copy(source.handle, offset - skipped + turn * step, staging, 0, nbytes), [])
-            self._batch.submit()
-            return self._queue.request_map(staging, nbytes, writable=False)
+    def _request(self, staging: Any, page: Buffer, start: int, chunk: Bytes) -> int:
+        nbytes = _whole_words(start % 4 + chunk.size)
+        self._batch.record(Copy(page.handle, start - start % 4, staging, 0, nbytes), ())
+        self._batch.submit()
+        return self._queue.request_map(staging, nbytes, False)
 
-        tickets = [request(0)]
-        for turn, chunk in enumerate(chunks):
-            if turn + 1 < len(chunks):
-                tickets.append(request(turn + 1))
-            memory = self._queue.mapped(tickets[turn], pair[turn % 2], _whole_words(skipped + chunk.size))
-            chunk[:] = np.frombuffer(memory, np.uint8, chunk.size, skipped)
-            self._queue.unmap(pair[turn % 2])
-        self._staging[usage] = pair
+    def _receive(
+        self, ticket: int, staging: Any, start: int, chunk: Bytes, copy: Callable[[Bytes, Bytes], Any]
+    ) -> None:
+        memory = self._queue.mapped(ticket, staging, _whole_words(start % 4 + chunk.size))
+        copy(chunk, np.frombuffer(memory, np.uint8, chunk.size, start % 4))
+        self._queue.unmap(staging)

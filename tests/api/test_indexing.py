@@ -100,14 +100,14 @@ def test_overlapping_assignment_reads_first():
 def test_small_writes_reuse_the_buffer():
     host = np.arange(1 << 20, dtype=np.float32)
     x = xp.asarray(host)
-    buffer = x._node.storage.buffer
+    buffer = x._node.storage.pages
     for array in (x, host):
         array[5] = 1
         array[[7, 9]] += 2
         array[10:20] *= array[30:40]
         array[0], array[1] = array[1], array[0]
     xp.evaluate(x)
-    assert x._node.storage.buffer is buffer
+    assert x._node.storage.pages is buffer
     assert_same(x, host)
 
 

@@ -5,6 +5,7 @@ import pytest
 from support import ALL_DTYPES, COMPLEXES, FLOATS, assert_same, counting, each_dtype, random_bits
 
 import gpuarray as xp
+from gpuarray.graph.product import product
 
 
 def whole(shape, dtype=xp.float32, seed=0):
@@ -70,9 +71,9 @@ def test_shapes(left, right):
 def test_views_are_read_in_place(view):
     host = whole((2, 90, 50))
     x = xp.asarray(host)
-    product = view(x) @ view(x)
-    assert len(xp.explain(product).kernels) == 1
-    assert_equal(product, view(host) @ view(host))
+    got = view(x) @ view(x)
+    assert len(xp.explain(got).kernels) == 1
+    assert_equal(got, view(host) @ view(host))
     assert_equal(view(x)[..., :2, :] @ view(x), view(host)[..., :2, :] @ view(host))
 
 
@@ -157,3 +158,39 @@ def test_vecdot_conjugates_its_first_operand(left, right, axis):
 def test_errors(call, message):
     with pytest.raises(ValueError, match=message):
         call(xp.ones((2, 3)))
+
+
+@pytest.mark.parametrize(
+    ("rows", "inner", "columns", "tile"),
+    [
+        (1540, 9, 1404, (128, 128)),
+        (40_001, 5, 63, (128, 64)),
+        (64, 5, 40_001, (64, 128)),
+        (30_000, 17, 9, (128, 16)),
+        (12, 17, 30_000, (16, 128)),
+        (64, 40_000, 64, (64, 64)),
+    ],
+)
+def test_each_tiling(rows, inner, columns, tile):
+    a, b, bias = whole((inner, rows)).T, whole((inner, columns), seed=1), whole((columns,))
+    left, right = xp.asarray(a.T).T, xp.asarray(b)
+    assert product(left._strided, right.T._strided, xp.float32).tiling[:2] == tile
+    assert_equal(xp.maximum(left @ right + xp.asarray(bias), 0), np.maximum(a @ b + bias, 0))
+
+
+@pytest.mark.parametrize("dtype", [xp.float32, xp.float16], ids=str)
+def test_work_on_the_result_fuses_into_the_product(dtype):
+    a, b = whole((37, 20), dtype), whole((20, 29), dtype, 1)
+    x, y = xp.asarray(a), xp.asarray(b)
+    got = xp.maximum(x @ y + y[0], 0) * x[:, :1]
+    ((kernel),) = xp.explain(got).kernels
+    assert kernel.outputs == (f"{dtype}[{37 * 29}]",)
+    assert_equal(got, np.maximum(a @ b + b[0], 0) * a[:, :1])
+
+
+def test_a_product_runs_once_however_it_is_read():
+    x = xp.asarray(whole((37, 37)))
+    for make in (lambda p: (p, p + 1), lambda p: (p + 1, p + 2), lambda p: (shifted := p + 1, shifted * 2)):
+        later, first = make(x @ x)
+        xp.evaluate(first)
+        assert not is_tiled(later)

@@ -74,8 +74,3 @@ def test_only_a_costly_broadcast_is_stored():
         return len(plan([op("add", view(row, Layout((rows, 4096), (0, 1))), stored(rows * 4096))], WEAKEST))
 
     assert [kernels(4, "sqrt"), kernels(8192, "negative"), kernels(8192, "sqrt")] == [1, 1, 2]
-
-
-def test_arrays_past_a_binding_are_tiled():
-    (step,) = plan([op("negative", stored(2**26))], WEAKEST)
-    assert [launch.windows for launch in step.launches] == [[(0, 2**27)] * 2, [(2**27, 2**27)] * 2]

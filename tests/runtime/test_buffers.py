@@ -53,10 +53,10 @@ def test_a_full_device_first_gives_up_its_pool():
             raise MemoryError
         held.append(size)
 
-    pool = Pool(create, lambda buffers: [held.remove(buffer.size) for buffer in buffers])
+    pool = Pool(create, lambda buffers: [held.remove(buffer.size) for buffer in buffers], 1 << 20)
     pool.allocate(1024)
     kept = pool.allocate(2048)
-    assert (held, pool.bytes_in_use, pool.bytes_pooled) == ([kept.buffer.size], 2048, 0)
+    assert (held, pool.bytes_in_use, pool.bytes_pooled) == ([kept.pages[0].size], 2048, 0)
     with pytest.raises(MemoryError, match="1024 more bytes; arrays hold 2048"):
         pool.allocate(1024)
 
@@ -64,25 +64,17 @@ def test_a_full_device_first_gives_up_its_pool():
 def test_freeing_buffers_that_recorded_kernels_use():
     result = xp.asarray(np.ones(3333, np.int32)) + 1
     xp.evaluate(result)
-    with result.device._engine as engine:
-        engine.pool.collect()
-        engine.pool._shrink(0)
+    with result.device._engine.lock:
+        result.device._engine.pool.shrink(0)
     assert_same(result, np.full(3333, 2, np.int32))
-
-
-def test_elementwise_work_past_the_smallest_binding_limit():
-    host = np.arange(2**25 + 1001, dtype=np.int32)
-    x = xp.asarray(host)
-    assert np.array_equal(np.asarray(x[::-1] + x * 2), host[::-1] + host * 2)
-    assert int(x[-1] + 1) == host.size
 
 
 def test_synchronize_leaves_nothing_to_wait_for():
     x = xp.asarray(np.ones(1 << 22, np.float32))
-    with x.device._engine as engine:
+    engine = x.device._engine
+    with engine.lock:
         xp.evaluate(xp.sqrt(x) / 3)
         engine.batch.submit()
-        ticket, info = native._callback("QueueWorkDone")
-        native.lib.wgpuQueueOnSubmittedWorkDone(engine.batch._queue._queue, info[0])
+        ticket = engine._queue.request_done()
         xp.synchronize()
         assert native._statuses.pop(ticket) == native._SUCCESS

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from gpuarray.compiler.bindings import Buffer, Parameters, ScatteredBuffer
 from gpuarray.compiler.control import Variable, loop_while, when
-from gpuarray.compiler.launch import WORKGROUP_SIZE, Launch, Step, entry_point, grid
+from gpuarray.compiler.launch import EVERYTHING, WORKGROUP_SIZE, Launch, Span, Step, entry_point, grid
 from gpuarray.compiler.math.casts import cast
 from gpuarray.compiler.math.storage import decode, encode
 from gpuarray.compiler.routines.running_totals import Accumulation, Total
@@ -51,14 +51,24 @@ class Scan:
         tile = team * variant.run
         tiles, blocks = -(-rows // tile), -(-self.inner * team // WORKGROUP_SIZE)
         launches = [Launch([0, rows, self.length, span, self.inner, team, tiles, blocks], grid(tiles * blocks))]
+        words = variant.accumulation.word_count if variant.source is None else 1
+        tiled = functools.partial(_reach, blocks, tile * self.inner * words)
         steps, carries = [], entries  # any buffer will do if no line crosses from one tile to the next
         if tiles > 1 and tile * span % self.length:
             size = tiles * self.inner * variant.accumulation.word_count
             totals, carries = Node(ROUTINE, uint32, size), Node(ROUTINE, uint32, size)
             steps = [Step(_render(variant, True, traits), [entries], [totals], launches, (f"total {self.primitive}",))]
+            steps[0] = steps[0]._replace(reach=lambda first, stop: [tiled(first, stop), EVERYTHING])
             steps += self._level(variant._replace(source=None), totals, carries, tiles, tile * span, traits)
-        source = _render(variant, False, traits)
-        return [*steps, Step(source, [entries, carries], [result], launches, (f"scan {self.primitive}",))]
+        last = Step(
+            _render(variant, False, traits), [entries, carries], [result], launches, (f"scan {self.primitive}",)
+        )
+        carried = (0, 1) if carries is entries else EVERYTHING
+        return [*steps, last._replace(reach=lambda first, stop: [tiled(first, stop), carried, tiled(first, stop)])]
+
+
+def _reach(blocks: int, tile_size: int, first: int, stop: int) -> Span:
+    return first // blocks * tile_size, -(-stop // blocks) * tile_size
 
 
 def _power_of_two(at_least: int) -> int:

@@ -1,0 +1,114 @@
+"""Runs any kernel on arrays that are stored in several pages, as no binding could show them whole.
+
+The kernel's source is rewritten so that such an array takes a binding for each page, and every access picks its page.
+A step that knows what its workgroups reach is cut into launches, each of which binds only the pages that it needs.
+"""
+
+import functools
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gpuarray.compiler.launch import EVERYTHING, MAX_GRID, WORKGROUP_NUMBER, Launch, Step
+from gpuarray.runtime.pipelines import PARAMETERS, parameter_count
+from gpuarray.runtime.traits import Traits
+
+_BINDING = re.compile(r"@group\(0\) @binding\((\d+)\) var<storage, (\w+)> (\w+): array<(.+)>;[^\n]*")
+
+
+class PagedLaunch(NamedTuple):
+    source: str
+    launch: Launch
+    #: The pages of each input, then of each output.
+    pages: list[range]
+
+
+def paged_launches(step: Step, traits: Traits) -> list[PagedLaunch]:
+    declaration = PARAMETERS.search(step.source)
+    assert declaration is not None
+    count, sizes = parameter_count(declaration), [node.nbytes for node in step.inputs + step.outputs]
+    launches = []
+    for words, whole in step.launches:
+        for first, grid, pages in _cut(step, whole, traits):
+            counts = tuple(len(own) if size > traits.page_bytes else 0 for own, size in zip(pages, sizes, strict=True))
+            firsts = [own.start for own, bound in zip(pages, counts, strict=True) if bound]
+            launch = Launch([*words[:count], *[0] * (count - len(words)), first, *firsts], grid)
+            launches.append(PagedLaunch(_rewritten(step.source, counts, traits.page_bytes), launch, pages))
+    return launches
+
+
+def _cut(step: Step, grid: tuple[int, int], traits: Traits) -> Iterator[tuple[int, tuple[int, int], list[range]]]:
+    """Each launch's first workgroup, grid and pages. Ranges of workgroups are halved until their pages can be bound."""
+    nodes, pending = step.inputs + step.outputs, [(0, grid[0] * grid[1])]
+    while pending:
+        first, stop = pending.pop()
+        pages = []
+        for node, span in zip(nodes, step.reach(first, stop) if step.reach else [EVERYTHING] * len(nodes), strict=True):
+            low, high = (min(max(end, 0), node.size - 1) * node.dtype.itemsize for end in (span[0], span[1] - 1))
+            pages.append(range(low // traits.page_bytes, max(low, high) // traits.page_bytes + 1))
+        needed = sum(map(len, pages))
+        if needed <= traits.max_bindings and (not step.reach or stop - first <= MAX_GRID):
+            yield first, (stop - first, 1) if step.reach else grid, pages
+        elif step.reach and stop - first > 1:
+            pending += [((first + stop) // 2, stop), (first, (first + stop) // 2)]
+        else:
+            raise ValueError(
+                f"this work ({', '.join(step.operations[-3:]) or 'copy'}) ranges over {needed} pages of up to "
+                f"{traits.page_bytes} bytes at once, past the device's limit of {traits.max_bindings}: work on slices"
+            )
+
+
+@functools.lru_cache(maxsize=256)
+def _rewritten(source: str, counts: tuple[int, ...], page_bytes: int) -> str:
+    """`counts` has, for each array, the number of its pages that are bound; 0 if it has only one."""
+    declarations = []
+    for binding in list(_BINDING.finditer(source)):
+        number, (access, name, element) = int(binding[1]) - 1, binding.groups()[1:]
+        slot = 1 + sum(max(count, 1) for count in counts[:number])
+        pages = [f"{name}_page{page}" for page in range(counts[number])]
+        declarations += [
+            f"@group(0) @binding({slot + page}) var<storage, {access}> {own}: array<{element}>;"
+            for page, own in enumerate(pages or [name])
+        ]
+        source = source.replace(binding[0], "")
+        if pages:
+            source, kinds = _with_calls(source, name)
+            declarations += [_accessor(name, kind, element, number, pages, page_bytes) for kind in sorted(kinds)]
+    added = ["first_workgroup", *(f"first_page{number}" for number, count in enumerate(counts) if count)]
+    fields = "".join(f"    {field}: u32,\n" for field in added)
+    source = re.sub(r"(struct Params \{[^}]*?),?\s*\}", rf"\1,\n{fields}}}", source)
+    return "\n".join([source.replace(WORKGROUP_NUMBER, f"{WORKGROUP_NUMBER} + params.first_workgroup"), *declarations])
+
+
+def _with_calls(source: str, name: str) -> tuple[str, set[str]]:
+    """Turns each `name[i]`, `name[i] = v;` and `atomicOr(&name[i], v)` into a call. Also gives the kinds of call."""
+    kinds = set()
+    for access in reversed(list(re.finditer(rf"(?:(atomic\w+)\(&)?(?<![\w.]){name}\[", source))):
+        close, depth = access.end() - 1, 0
+        while depth := depth + (source[close] == "[") - (source[close] == "]"):
+            close += 1
+        index, rest = source[access.end() : close], source[close + 1 :]
+        if access[1]:
+            kind, call = access[1], f"{index}{rest}"
+        elif rest.startswith(" = "):
+            kind, call = "store", f"{index}, {rest[3:].replace(';', ');', 1)}"
+        else:
+            kind, call = "load", f"{index}){rest}"
+        kinds.add(kind)
+        source = f"{source[: access.start()]}{name}_{kind}({call}"
+    return source, kinds
+
+
+def _accessor(name: str, kind: str, element: str, number: int, pages: list[str], page_bytes: int) -> str:
+    """An index outside the bound pages reads any value, and writes nothing."""
+    vector = re.match(r"vec(\d)", element)
+    length = page_bytes // (4 * int(vector[1]) if vector else 4)
+    signature, statement = {
+        "load": (f"(index: u32) -> {element}", "return {}[at];"),
+        "store": (f"(index: u32, value: {element})", "{}[at] = value;"),
+    }.get(kind, ("(index: u32, value: u32)", kind + "(&{}[at], value);"))
+    lines = [f"let page = index / {length}u - params.first_page{number};", f"let at = index % {length}u;"]
+    lines += [f"if page == {page}u {{ {statement.format(own)} }}" for page, own in enumerate(pages)]
+    if kind == "load":
+        lines[-1] = statement.format(pages[-1])
+    return f"fn {name}_{kind}{signature} {{\n" + "".join(f"    {line}\n" for line in lines) + "}"

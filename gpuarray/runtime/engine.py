@@ -1,0 +1,90 @@
+"""The working parts of an open device."""
+
+import threading
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpuarray.runtime.batch import MAX_COMMANDS, Batch
+from gpuarray.runtime.counters import Stats
+from gpuarray.runtime.native import Queue
+from gpuarray.runtime.pipelines import Pipelines
+from gpuarray.runtime.pool import Pool, Storage, largest_class_within
+from gpuarray.runtime.probes import probe
+from gpuarray.runtime.timing import Timer
+from gpuarray.runtime.traits import Traits
+from gpuarray.runtime.transfers import Transfers
+
+#: Metal has 31 buffer slots in all, and wgpu keeps some.
+_MAX_BINDINGS = 28
+#: Offsets within a binding are signed 32-bit numbers in some drivers.
+_MAX_PAGE_BYTES = 2**31 - 1
+_FEATURES = ("shader-int64", "shader-f64", "subgroup", "immediates", "timestamp-query")
+
+
+class Engine:
+    """Hold `lock` while using any other part."""
+
+    def __init__(self, adapter: Any, portable: bool) -> None:
+        self.lock: AbstractContextManager[Any] = threading.RLock()
+        self.features = [] if portable else [name for name in _FEATURES if name in adapter.features]
+        traits = Traits() if portable else _offered(self.features, adapter.limits)
+        limits = {
+            "max-storage-buffers-per-shader-stage": traits.max_bindings,
+            "max-storage-buffer-binding-size": traits.page_bytes,
+            "max-buffer-size": traits.page_bytes,
+            "max-compute-workgroup-storage-size": traits.shared_bytes,
+        }
+        self._device = adapter.request_device_sync(required_features=self.features, required_limits=limits)
+        self._queue = queue = Queue(self._device)
+        self.counters = Stats()
+        # OpenGL sets immediates one uniform at a time, which is slower than a buffer.
+        has_immediates = "immediates" in self.features and not adapter.info["backend_type"].startswith("OpenGL")
+        self.pipelines = Pipelines(
+            self._device, queue, self.counters, adapter.limits["max-immediate-size"] * has_immediates
+        )
+        self.batch = Batch(queue, self.pipelines, self.counters)
+        self.pool = Pool(
+            lambda size: queue.create_buffer(size, "STORAGE|COPY_SRC|COPY_DST"), self.batch.destroy, traits.page_bytes
+        )
+        self.transfers = Transfers(queue, self.batch)
+        self.traits = traits if portable else probe(traits, self._run_probe)
+        self.counters.dispatches = self.counters.compilations = 0
+
+    def upload(self, host: NDArray[Any]) -> Storage:
+        """`host` is not empty."""
+        storage = self.pool.allocate(host.nbytes)
+        self.transfers.upload(np.ascontiguousarray(host).reshape(-1).view(np.uint8), storage)
+        return storage
+
+    def download(self, storage: Storage, offset: int, host: NDArray[Any]) -> None:
+        self.transfers.download(storage, offset, host.reshape(-1).view(np.uint8))
+
+    def duplicate(self, storage: Storage) -> Storage:
+        copy = self.pool.allocate(sum([page.size for page in storage.pages]))
+        for source, target in zip(storage.pages, copy.pages, strict=True):
+            self.batch.copy(source, target)
+        return copy
+
+    def new_timer(self) -> Timer:
+        return Timer(self._device, self._queue, 2 * MAX_COMMANDS)
+
+    def _run_probe(self, source: str, workgroups: int, operands: NDArray[Any], results: NDArray[Any]) -> None:
+        given, taken = self.upload(operands), self.pool.allocate(results.nbytes)
+        self.batch.dispatch(source, given.pages + taken.pages, 1, bytes(4), (workgroups, 1))
+        self.download(taken, 0, results)
+
+
+def _offered(features: Sequence[str], limits: dict[str, int]) -> Traits:
+    page_bytes = min(limits["max-storage-buffer-binding-size"], limits["max-buffer-size"], _MAX_PAGE_BYTES)
+    return Traits(
+        int64="shader-int64" in features,
+        float64="shader-int64" in features and "shader-f64" in features,  # its bits are reachable only through u64
+        subgroups="subgroup" in features,
+        max_bindings=min(limits["max-storage-buffers-per-shader-stage"], _MAX_BINDINGS),
+        page_bytes=largest_class_within(page_bytes),
+        shared_bytes=limits["max-compute-workgroup-storage-size"],
+    )
