@@ -115,6 +115,7 @@ def main() -> None:
         timed = [library for library in libraries(peers=True) if library.name in ("gpuarray", "PyTorch")]
         for case in chosen:  # compiles while NumPy works; nothing is timed on the GPU until that is done
             timed[0].wait(case.prepared(timed[0], bits)())
+    seconds(chosen[0].prepared(timed[0], bits), timed[0].wait, 0.1)  # an idle GPU is slow at first
     header = ["Function", "dtype", "Shape", "Axes", "NumPy", *[library.name for library in timed]]
     header += ["Over PyTorch"] * (len(timed) - 1)
     print(f"Milliseconds on {xp.asarray(0).device}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}")

@@ -11,7 +11,7 @@ from gpuarray.graph.dtypes import DType, complex64
 from gpuarray.graph.node import ROUTINE, Node
 from gpuarray.runtime.traits import Traits
 
-#: Below this many elements the looped kernel takes no longer than its launch, so no length is worth a shader.
+#: Below this many elements the time goes to launching a kernel, so no length is worth a shader of its own.
 _LARGE = 1 << 16
 #: Lines with a shorter stride, in bytes, are read well enough in half runs. Measured on an H200 at 1024 points.
 _NEAR = 1 << 15
@@ -35,7 +35,7 @@ class Transform(NamedTuple):
         return self.outer * self.length * self.inner
 
     def _is_worth_a_shader(self, traits: Traits) -> bool:
-        """With emulated arithmetic, an unrolled one would take minutes to compile."""
+        """With emulated arithmetic, an unrolled one would be too long to compile."""
         return self.size >= _LARGE and (self.dtype == complex64 or traits.float64)
 
     def unrolls(self, traits: Traits) -> bool:

@@ -1,7 +1,7 @@
 """The kernel for large arrays, compiled for the length of its pass.
 
-A thread keeps its share of a tile in registers and runs butterflies on them. Between stages the threads
-trade elements through workgroup memory, so a pass of thousands of points reads and writes the array once.
+A thread keeps its share of a tile in registers and runs butterflies on them. Between stages the threads trade
+elements through workgroup memory, so a pass of thousands of points reads and writes the array once.
 """
 
 import functools
