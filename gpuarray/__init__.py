@@ -97,6 +97,7 @@ from gpuarray.api.manipulation import (
     unstack,
 )
 from gpuarray.api.primitives import fast_math
+from gpuarray.api.profiling import profile
 from gpuarray.api.ranges import arange, eye, linspace, tril, triu
 from gpuarray.api.repetition import repeat
 from gpuarray.api.scans import cumulative_prod, cumulative_sum, diff
@@ -147,6 +148,7 @@ from gpuarray.graph.dtypes import (
     uint32,
     uint64,
 )
+from gpuarray.replay.jit import jit
 from gpuarray.runtime.device import set_memory_limit, stats, synchronize
 
 # isort: split
@@ -269,6 +271,7 @@ __all__ = [
     "isin",
     "isinf",
     "isnan",
+    "jit",
     "less",
     "less_equal",
     "lib",
@@ -321,6 +324,7 @@ __all__ = [
     "positive",
     "pow",
     "prod",
+    "profile",
     "quantile",
     "random",
     "real",

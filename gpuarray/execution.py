@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuarray.compiler.launch import Step
-from gpuarray.compiler.paging import PagedLaunch, paged_launches
+from gpuarray.compiler.paging import paged_launches
 from gpuarray.compiler.planner import plan
 from gpuarray.compiler.survey import unevaluated
 from gpuarray.graph.dtypes import DType
@@ -39,13 +39,17 @@ class Recorder(Protocol):
 
     def note_read(self) -> None: ...
 
+    def note_seeded(self, generator: Any) -> None: ...
+
+    def note_draw(self, generator: Any, words: tuple[int, ...]) -> tuple[int, ...]: ...
+
 
 class _Thread(threading.local):
     recorder: Recorder | None = None
 
 
 thread = _Thread()
-#: Each is told of every step that is dispatched, with its device and its number of launches.
+#: Each is told of every step before it is dispatched, with its device and its number of launches.
 observers: list[Callable[[Device, Step, int], None]] = []
 
 
@@ -108,35 +112,34 @@ def limit_backlog(device: Device, node: Node) -> None:
 
 
 def _run(device: Device, engine: Engine, step: Step) -> None:
-    inputs: list[Any] = [node.storage for node in step.inputs]
-    paged = None
-    for node in step.inputs + step.outputs:
-        if node.size * node.dtype.itemsize > engine.traits.page_bytes:
-            check_fits(node.dtype, node.size)
-            paged = paged or paged_launches(step, engine.traits)
+    storages: list[Any] = [node.storage for node in step.inputs]
     if thread.recorder is not None:
         thread.recorder.note_step(device, step)
     results = [_overwritable(engine, step.outputs[0])] if step.overwrites else []
     for node in step.outputs[len(results) :]:
+        check_fits(node.dtype, node.size)
         results.append(engine.pool.allocate(node.size * node.dtype.itemsize))
-    if paged:
-        dispatch_paged(engine, paged, inputs + results, len(results))
-    else:
-        buffers = [storage.pages[0] for storage in inputs + results]
-        for words, grid in step.launches:
-            engine.batch.dispatch(step.source, buffers, len(results), array("I", words).tobytes(), grid)
-    for observer in observers:
-        observer(device, step, len(paged or step.launches))
+    dispatch(device, step, storages + results)
     for node in step.members:
         node.computed = True
     for node, storage in zip(step.outputs, results, strict=True):
         node.settle(storage)
 
 
-def dispatch_paged(engine: Engine, launches: list[PagedLaunch], arrays: list[Storage], outputs: int) -> None:
-    for source, (words, grid), pages in launches:
+def dispatch(device: Device, step: Step, arrays: list[Storage]) -> None:
+    """Record the launches of a step, given the storage of its inputs and outputs."""
+    engine, writable = device._engine, len(step.outputs)
+    buffers = [page for storage in arrays for page in storage.pages]
+    paged = None if len(buffers) == len(arrays) else paged_launches(step, engine.traits)
+    for observer in observers:
+        observer(device, step, len(paged or step.launches))
+    if paged is None:
+        for words, grid in step.launches:
+            engine.batch.dispatch(step.source, buffers, writable, array("I", words).tobytes(), grid)
+        return
+    for source, (words, grid), pages in paged:
         buffers = [storage.pages[page] for storage, own in zip(arrays, pages, strict=True) for page in own]
-        engine.batch.dispatch(source, buffers, sum(map(len, pages[-outputs:])), array("I", words).tobytes(), grid)
+        engine.batch.dispatch(source, buffers, sum(map(len, pages[-writable:])), array("I", words).tobytes(), grid)
 
 
 def _overwritable(engine: Engine, node: Node) -> Storage:

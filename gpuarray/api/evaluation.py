@@ -29,13 +29,13 @@ class Plan:
 
     def __repr__(self) -> str:
         rows = [
-            (str(number), ", ".join(kernel.inputs), ", ".join(kernel.outputs), _summary(kernel.operations))
+            (str(number), ", ".join(kernel.inputs), ", ".join(kernel.outputs), summary(kernel.operations))
             for number, kernel in enumerate(self.kernels, 1)
         ]
         return format_table(("kernel", "reads", "writes", "operations"), rows) if rows else "nothing to run"
 
 
-def _summary(operations: tuple[str, ...], shown: int = 12) -> str:
+def summary(operations: tuple[str, ...], shown: int = 12) -> str:
     more = f", and {len(operations) - shown} more" * (len(operations) > shown)
     return ", ".join(operations[:shown]) + more or "copy"
 
@@ -60,9 +60,9 @@ def explain(*arrays: GPUArray) -> Plan:
     for device, roots in _roots("explain", arrays).items():
         with device._engine.lock:
             for step in plan(roots, device._engine.traits):
-                kernels.append(Kernel(step.operations, _names(step.inputs), _names(step.outputs), step.source))
+                kernels.append(Kernel(step.operations, names(step.inputs), names(step.outputs), step.source))
     return Plan(kernels)
 
 
-def _names(nodes: list[Node]) -> tuple[str, ...]:
+def names(nodes: list[Node]) -> tuple[str, ...]:
     return tuple(f"{node.dtype}[{node.size}]" for node in nodes)

@@ -23,7 +23,7 @@ from gpuarray.compiler.math.storage import FORMATS
 from gpuarray.graph import dtypes
 from gpuarray.graph.dtypes import KIND, NARROW_FLOATS, DType, as_dtype
 from gpuarray.graph.layout import Layout
-from gpuarray.graph.node import Node, constant, indices
+from gpuarray.graph.node import CONSTANT, Node, indices
 from gpuarray.runtime.device import Device
 
 Seed: TypeAlias = int | Sequence[int] | np.random.SeedSequence | None
@@ -49,8 +49,12 @@ class Generator:
         key, count = sequence.generate_state(2, np.uint64).tolist()
         self.__setstate__({"key": key, "count": count})
         self._device: Device | None = None if device is None else as_device(device)
+        if seed is not None and execution.thread.recorder is not None:
+            execution.thread.recorder.note_seeded(self)
 
     def __getstate__(self) -> dict[str, int]:
+        if execution.thread.recorder is not None:
+            raise TypeError("a function under jit cannot copy a generator: a replay would not see its new state")
         return {"key": self._key, "count": self._count}
 
     def __setstate__(self, state: dict[str, int]) -> None:
@@ -69,13 +73,18 @@ class Generator:
     def __repr__(self) -> str:
         return "Generator(Philox4x32-10)"
 
-    def _advance(self) -> tuple[Node, ...]:
-        """Count a draw. The key and its number come as four uint32 constants, which are all it knows of the state."""
+    def _next_words(self) -> tuple[int, ...]:
+        """Count a draw. The key and its number, as four words, are all that it knows of the state."""
         with self._lock:
             count, self._count = self._count, (self._count + 1) % 2**64
-        return tuple(
-            [constant(np.uint32(word), 1) for whole in (self._key, count) for word in divmod(whole, 2**32)[::-1]]
-        )
+        return self._key % 2**32, self._key >> 32, count % 2**32, count >> 32
+
+    def _advance(self) -> list[Node]:
+        words, recorder = self._next_words(), execution.thread.recorder
+        return [
+            Node(CONSTANT, dtypes.uint32, 1, (), (word,))
+            for word in (recorder.note_draw(self, words) if recorder else words)
+        ]
 
     def _draw(self, op: str, dtype: DType, given: Parameters, *operands: GPUArray) -> GPUArray:
         shape, size = given.shape, math.prod(given.shape)

@@ -17,7 +17,7 @@ from gpuarray.runtime.traits import Traits
 #: A position that no array reaches, so a scatter writes nothing there.
 NOWHERE = 2**32 - 1
 #: A loop that never reads a result waits for the device once this many checks are pending.
-_MAX_CHECKS = 32
+MAX_CHECKS = 32
 
 
 def positions(layout: Layout, device: Device) -> GPUArray:
@@ -59,7 +59,7 @@ def routine(
 def unless(failed: GPUArray, error: type[Exception], message: str, x: GPUArray, harmless: bool = False) -> GPUArray:
     """`x`, except that reading it or anything computed from it raises `error` if the 0-d `failed` is true."""
     node = Node("cast", x.dtype, x.size, (x._read(),))
-    if len(node.checks) >= _MAX_CHECKS:
+    if len(node.checks) >= MAX_CHECKS and execution.thread.recorder is None:
         execution.verify(x.device, node)
     node.checks += (Check(failed._read(), error, message, harmless),)
     return GPUArray._of(node, x.shape, x.device)

@@ -24,7 +24,7 @@ class _Mode(threading.local):
     fast = False
 
 
-_mode = _Mode()
+mode = _Mode()
 _ABSENT = object()
 _PYTHON_KINDS = {float: "f", int: "i"}
 _ALWAYS_FITS = execution.MAX_BYTES // 16
@@ -33,11 +33,11 @@ _ALWAYS_FITS = execution.MAX_BYTES // 16
 @contextmanager
 def fast_math() -> Iterator[None]:
     """Trade exactness for speed in the operations that this thread writes inside the block, whenever they run."""
-    previous, _mode.fast = _mode.fast, True
+    previous, mode.fast = mode.fast, True
     try:
         yield
     finally:
-        _mode.fast = previous
+        mode.fast = previous
 
 
 def _words(value: Any, dtype: DType) -> tuple[int, ...]:
@@ -94,7 +94,7 @@ class Operands:
         return tuple(nodes)
 
     def result(self, op: str, dtype: DType, inputs: tuple[Node, ...]) -> GPUArray:
-        return GPUArray._of(Node(op, dtype, self.size, inputs, None, _mode.fast), self.shape, self.device)
+        return GPUArray._of(Node(op, dtype, self.size, inputs, None, mode.fast), self.shape, self.device)
 
 
 _PREDICATES = frozenset(("less", "less_equal", "equal", "isnan", "isinf", "isfinite", "signbit"))
@@ -135,7 +135,7 @@ def apply(op: str, first: Any, second: Any = _ABSENT, /, *, name: str = "", floa
             node = node if node.dtype is dtype else cast(node, dtype)
             inputs = (node, number) if array is first else (number, node)
     if inputs and node.size < _ALWAYS_FITS:
-        return GPUArray._of(Node(op, result, node.size, inputs, None, _mode.fast), shape, array._device)
+        return GPUArray._of(Node(op, result, node.size, inputs, None, mode.fast), shape, array._device)
     operands = Operands(name or op, (first,) if second is _ABSENT else (first, second))
     dtype, result = _signature(op, name, floating, operands.dtype)
     return operands.result(op, result, operands.nodes(dtype))

@@ -85,7 +85,7 @@ class Node:
     def is_held(self) -> bool:
         """Whether the user has an array with these elements, and so may ask for them again."""
         owner = None if self.owner is None else self.owner()
-        return owner is not None and owner._node is self
+        return owner is not None and owner._unwatched_node is self
 
     def settle(self, storage: Storage | None) -> Node:
         """Take `storage` as the elements, and let go of the graph behind them."""

@@ -63,7 +63,7 @@ def default_device() -> Device:
 
 def synchronize() -> None:
     """Wait for all queued work."""
-    for engine in open_engines():
+    for engine in list(_engines.values()):
         with engine.lock:
             engine.batch.finish()
 
@@ -71,7 +71,7 @@ def synchronize() -> None:
 def stats() -> Stats:
     """A snapshot of the counters, summed over all open devices."""
     rows = []
-    for engine in open_engines():
+    for engine in list(_engines.values()):
         with engine.lock:
             engine.pool.collect()
             engine.counters.bytes_in_use = engine.pool.bytes_in_use
@@ -92,10 +92,6 @@ def set_memory_limit(nbytes: int | None, /, *, device: Device | None = None) -> 
         engine.pool.collect()
         engine.pool.limit = limit
         engine.pool.shrink(limit - engine.pool.bytes_in_use)
-
-
-def open_engines() -> list[Engine]:
-    return list(_engines.values())
 
 
 class _ForkedLock:

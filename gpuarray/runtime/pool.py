@@ -8,8 +8,8 @@ from typing import Any
 
 #: Sizes are multiples of this. A kernel may read and write an array's padding.
 ALIGNMENT = 256
-#: Idle buffers may total this much, or as much as was ever in use at once.
-_SMALLEST_POOL = 256 << 20
+#: Idle buffers may total this much, or a multiple of the most ever in use, as a loop may need several sizes.
+_SMALLEST_POOL, _POOL_FACTOR = 256 << 20, 3
 
 
 class Buffer:
@@ -111,7 +111,7 @@ class Pool:
     def collect(self) -> None:
         """Take in the buffers whose arrays have gone."""
         self._take_returned()
-        if self.bytes_pooled > _SMALLEST_POOL and self.bytes_pooled > self.peak_bytes_in_use:
+        if self.bytes_pooled > _SMALLEST_POOL and self.bytes_pooled > _POOL_FACTOR * self.peak_bytes_in_use:
             self.shrink(max(self.peak_bytes_in_use, _SMALLEST_POOL))
 
     def _take_returned(self) -> None:

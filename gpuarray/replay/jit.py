@@ -1,0 +1,78 @@
+"""The decorator, and its cache of recorded calls."""
+
+import functools
+from collections.abc import Callable, Hashable
+from typing import Any, ParamSpec, TypeVar
+
+from gpuarray import execution
+from gpuarray.api.primitives import mode
+from gpuarray.array import GPUArray
+from gpuarray.graph.layout import Layout
+from gpuarray.replay.calls import Call, record
+from gpuarray.replay.values import Inputs, mapped
+
+P = ParamSpec("P")
+Result = TypeVar("Result")
+
+_MAX_SIGNATURES = 64
+#: For one signature, and different captured values.
+_MAX_CALLS = 4
+
+
+def jit(function: Callable[P, Result]) -> Callable[P, Result]:
+    """Record the kernels of `function` once for each signature, and from then on replay them without its Python.
+
+    Arrays and random generators, whether passed or captured, are inputs of the replay; writes to them are replayed.
+    Reading a value from the device inside the function raises TypeError.
+    """
+    if not callable(function):
+        raise TypeError(f"jit takes a function, not {type(function).__name__}")
+    cache = _Cache(function)
+
+    @functools.wraps(function)
+    def replaying(*arguments: P.args, **keywords: P.kwargs) -> Result:
+        if execution.thread.recorder is not None:
+            return function(*arguments, **keywords)
+        result: Result = cache.call(arguments, keywords)
+        return result
+
+    return replaying
+
+
+class _Cache:
+    """Threads may share it: its dicts are replaced, never changed."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self._calls: dict[Hashable, list[Call]] = {}
+        #: Signatures without the offsets of views, whose calls were pure.
+        self._pure: dict[Hashable, bool] = {}
+
+    def call(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        given = Inputs()
+        for argument in arguments:
+            given.add(argument)
+        if keywords:
+            given.add(keywords)
+        signature = (mode.fast, len(arguments), *given.description)
+        for call in self._calls.get(signature, ()):
+            if (found := call.match(given)) is not None:
+                return call.replay(found[0], [arguments, keywords, found[1]])
+        general = tuple(part._replace(offset=0) if type(part) is Layout else part for part in signature)
+        if general != signature and signature not in self._calls and self._pure.get(general):
+            # Another slice of the same array, as in a loop over batches: copies all have one signature.
+            return self.call(*mapped((arguments, keywords), _unviewed))
+        result, recorded = record(self._function, arguments, keywords, given)
+        if recorded is not None:
+            calls = [recorded, *self._calls.get(signature, ())][:_MAX_CALLS]
+            self._calls = _with(self._calls, signature, calls)
+            self._pure = _with(self._pure, general, recorded.is_pure and self._pure.get(general, True))
+        return result
+
+
+def _unviewed(value: Any) -> Any:
+    return value._snapshot() if isinstance(value, GPUArray) and value._base is not None else value
+
+
+def _with(known: dict[Hashable, Any], key: Hashable, value: Any) -> dict[Hashable, Any]:
+    return dict([*known.items()][1 - _MAX_SIGNATURES :]) | {key: value}

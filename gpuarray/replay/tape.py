@@ -1,0 +1,131 @@
+"""A recording, made ready to run on other data."""
+
+import dataclasses
+from array import array
+from typing import Any, NamedTuple
+
+from gpuarray import execution
+from gpuarray.api.nodes import MAX_CHECKS
+from gpuarray.compiler.launch import Launch, Step
+from gpuarray.graph.checks import Check
+from gpuarray.graph.node import STORED, Node
+from gpuarray.replay.recording import DrawnWord, Entry, Recording
+from gpuarray.replay.values import Inputs
+from gpuarray.runtime.device import Device
+
+
+class _Kernel(NamedTuple):
+    step: Step
+    #: The slots of its inputs, then of its outputs.
+    slots: list[int]
+    #: The slots that need new storage, with their sizes.
+    allocations: list[tuple[int, int]]
+    #: If it overwrites: its output's slot, the slot that this starts from, and whether that is needed afterwards.
+    overwrite: tuple[int, int, bool] | None
+    #: Parameters and grids; None if there are random words to put in, or pages to pick.
+    launches: list[tuple[bytes, tuple[int, int]]] | None
+    #: The slots that nothing needs afterwards.
+    spent: list[int]
+
+
+class Tape:
+    """Gives the nodes that `results` would be for other inputs. The nodes must be evaluated, as must their checks."""
+
+    def __init__(self, recording: Recording, inputs: Inputs, results: list[Node]) -> None:
+        self._device = recording.device
+        self._inputs = [(inputs.number(array), recording.slot(node)) for array, node in recording.arrays]
+        self._draws = [inputs.number(generator) for generator in recording.draws]
+        checks = own_checks(recording, results)
+        self._checks = [(recording.slot(failed), dataclasses.replace(check, failed=None)) for failed, check in checks]
+        self._results = [
+            (recording.slot(node), [number for number, (_, check) in enumerate(checks) if check in node.checks])
+            for node in results
+        ]
+        kept = [*results, *[failed for failed, _ in checks]]
+        needed = {recording.slot(node) for node in kept}
+        self._kernels = (
+            _kernels(recording.entries, needed, self._device._engine.traits.page_bytes) if self._device else []
+        )
+        self._constants = {recording.slot(node): node for node in recording.constants}
+        older = {slot for _, slot in self._inputs} | self._constants.keys()
+        self._made = {slot: (node.dtype, node.size) for node in kept if (slot := recording.slot(node)) not in older}
+
+    def run(self, data: list[Any]) -> list[Node]:
+        nodes = self._constants.copy()
+        inherited: tuple[Check, ...] = ()
+        if self._device is not None:
+            with self._device._engine.lock:
+                is_ready = True
+                for number, slot in self._inputs:
+                    node = nodes[slot] = data[number]._node
+                    is_ready &= node.op is STORED
+                    inherited += node.checks
+                if not is_ready:
+                    execution.evaluate(self._device, list(nodes.values()))
+                drawn = [word for number in self._draws for word in data[number]._next_words()]
+                storages = self._dispatch(self._device, {slot: node.storage for slot, node in nodes.items()}, drawn)
+            for slot, (dtype, size) in self._made.items():
+                nodes[slot] = Node(STORED, dtype, size).settle(storages[slot])
+        if inherited or self._checks:
+            self._pass_on_checks(nodes, inherited)
+        return [nodes[slot] for slot, _ in self._results]
+
+    def _dispatch(self, device: Device, storages: dict[int, Any], drawn: list[int]) -> dict[int, Any]:
+        engine = device._engine
+        allocate, dispatch = engine.pool.allocate, engine.batch.dispatch
+        for step, slots, allocations, overwrite, launches, spent in self._kernels:
+            if overwrite is not None:
+                slot, base, is_needed = overwrite
+                storages[slot] = engine.duplicate(storages[base]) if is_needed else storages[base]
+            for slot, nbytes in allocations:
+                storages[slot] = allocate(nbytes)
+            if launches is None or execution.observers:
+                step = step._replace(launches=[_with_draws(launch, drawn) for launch in step.launches])
+                execution.dispatch(device, step, [storages[slot] for slot in slots])
+            else:
+                buffers = [storages[slot].pages[0] for slot in slots]
+                for parameters, grid in launches:
+                    dispatch(step.source, buffers, len(step.outputs), parameters, grid)
+            for slot in spent:
+                del storages[slot]
+        return storages
+
+    def _pass_on_checks(self, nodes: dict[int, Node], inherited: tuple[Check, ...]) -> None:
+        own = [dataclasses.replace(check, failed=nodes[slot]) for slot, check in self._checks]
+        pending = tuple({check: None for check in inherited if check.failed is not None})
+        for slot, numbers in self._results:
+            if slot in self._made:
+                nodes[slot].checks = pending + tuple(own[number] for number in numbers)
+                if len(pending) >= MAX_CHECKS and self._device is not None:
+                    execution.verify(self._device, nodes[slot])
+
+
+def own_checks(recording: Recording, results: list[Node]) -> list[tuple[Node, Check]]:
+    """Those that the function made, and its inputs did not bring, each behind the node that says if it failed."""
+    brought = {check for _, node in recording.arrays for check in node.checks}
+    checks = {check: None for node in results for check in node.checks if check not in brought}
+    return [(check.failed, check) for check in checks if check.failed is not None]
+
+
+def _with_draws(launch: Launch, drawn: list[int]) -> Launch:
+    return Launch([drawn[word.number] if type(word) is DrawnWord else word for word in launch.words], launch.grid)
+
+
+def _kernels(entries: list[Entry], needed: set[int], page_bytes: int) -> list[_Kernel]:
+    """Works back from the slots that are `needed` in the end, and leaves out the steps that they do not depend on."""
+    kernels, made = [], {slot for entry in entries for slot in entry.outputs}
+    for step, inputs, outputs, base in reversed(entries):
+        if needed.isdisjoint(outputs):
+            continue
+        overwrite = None if base is None else (outputs[0], base, base in needed or base in inputs or base not in made)
+        used = {*inputs, *outputs, *([] if base is None else [base])}
+        allocations = [(slot, node.nbytes) for slot, node in zip(outputs, step.outputs, strict=True)]
+        is_fixed = all(node.nbytes <= page_bytes for node in step.inputs + step.outputs) and not any(
+            type(word) is DrawnWord for launch in step.launches for word in launch.words
+        )
+        launches = [(array("I", words).tobytes(), grid) for words, grid in step.launches] if is_fixed else None
+        kernels.append(
+            _Kernel(step, inputs + outputs, allocations[base is not None :], overwrite, launches, [*used - needed])
+        )
+        needed |= used
+    return kernels[::-1]
