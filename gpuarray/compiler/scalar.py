@@ -274,7 +274,10 @@ def _compare(symbol: str, a: Value, b: Value) -> Value:
     if a.type.kind == "f":
         if current().is_pair(a.type):
             return _call(BOOL, f"double_{_NAMES[symbol]}", a, b)
-        if symbol != "<" and a.literal is None and b.literal is None:
+        # Seeing a literal, a compiler may turn `0 < abs(x)` into `x != 0`, which is true for NaN.
+        if b.literal is not None:
+            b = disguised(b)
+        elif a.literal is not None or symbol != "<":
             a = disguised(a)
         return define(BOOL, _keep(BOOL, f"({a.kept}) {symbol} ({b.kept})"))
     if not current().is_pair(a.type):
