@@ -9,6 +9,15 @@ fn keep_f64(x: f64) -> f64 {
     return bitcast<f64>(bitcast<u64>(x) | u64(zero));
 }
 
+// The same number, but not the same as x or as keep(x) to a compiler.
+fn disguise_f32(x: f32) -> f32 {
+    return bitcast<f32>(bitcast<u32>(x) + zero);
+}
+
+fn disguise_f64(x: f64) -> f64 {
+    return bitcast<f64>(bitcast<u64>(x) + u64(zero));
+}
+
 // Makes a comparison opaque, so that no compiler rewrites it in a way that forgets NaN.
 fn keep_bool(x: bool) -> bool {
     return x != (zero != 0u);

@@ -73,7 +73,7 @@ class Shader:
         return unique
 
     def include(self, name: str) -> str:
-        """Declare a function of library.wgsl or doubles.wgsl, with those it calls, and return its name."""
+        """Declare a function of the fixed WGSL files, with those it calls, and return its name."""
         library = _library()
         if name not in self._declarations:
             for called in re.findall(r"(\w+)\(", library[name]):
@@ -145,6 +145,6 @@ def note_redo() -> None:
 
 @functools.cache
 def _library() -> dict[str, str]:
-    folder = resources.files(__package__)
-    source = "".join(folder.joinpath(name).read_text("utf-8") for name in ("library.wgsl", "doubles.wgsl"))
+    files = ("library.wgsl", "doubles.wgsl", "double_casts.wgsl")
+    source = "".join(resources.files(__package__).joinpath(name).read_text("utf-8") for name in files)
     return {found[1]: found[0] for found in re.finditer(r"^(?://[^\n]*\n)*fn (\w+).*?^}", source, re.M | re.S)}
