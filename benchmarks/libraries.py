@@ -1,10 +1,11 @@
 """The libraries that benchmarks time, behind one interface, and the timer. Those not installed are left out."""
 
-import contextlib
+import functools
 import importlib.util
 import os
 import statistics
 import time
+import types
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +22,20 @@ def _unchanged(value: Any) -> Any:
     return value
 
 
+def _assign(x: Any, key: Any, values: Any) -> Any:
+    x[key] = values
+    return x
+
+
+def _namespace(module: Any, erf: Function, assign: Function = _assign) -> Any:
+    names = ("argmin", "astype", "clip", "exp", "log", "max", "mean", "sqrt", "sum", "tanh")
+    return types.SimpleNamespace(**{name: getattr(module, name) for name in names}, erf=erf, assign=assign)
+
+
+def as_tuple(result: Any) -> tuple[Any, ...]:
+    return result if isinstance(result, tuple) else (result,)
+
+
 @dataclass(frozen=True)
 class Library:
     name: str
@@ -30,61 +45,149 @@ class Library:
     prepare: Callable[[Function], Function] = _unchanged
     #: Waits for the work behind a result.
     wait: Callable[[Any], Any] = _unchanged
+    #: Gives the most device memory that a call takes beside its inputs.
+    peak_bytes: Callable[[Callable[[], Any]], int] | None = None
+    #: What the programs of workloads.py call.
+    namespace: Any = None
 
 
-def _gpuarray(name: str, mode: Callable[[], contextlib.AbstractContextManager[None]]) -> Library:
+def _gpuarray(name: str) -> Library:
     def prepare(function: Function) -> Function:
         def call(*arrays: xp.GPUArray) -> Any:
-            with mode():
-                result = function(*arrays)
-            xp.evaluate(result)
+            result = function(*arrays)
+            xp.evaluate(*as_tuple(result))
             return result
 
-        return call
+        return {"gpuarray": call, "fast_math": xp.fast_math()(call), "xp.jit": xp.jit(function)}[name]
 
-    return Library(name, xp.asarray, prepare=prepare, wait=lambda _: xp.synchronize())
+    def peak_bytes(call: Callable[[], Any]) -> int:
+        pool = xp.asarray(0).device._engine.pool
+        earlier, pool.peak_bytes_in_use = pool.peak_bytes_in_use, (before := xp.stats().bytes_in_use)
+        call()
+        peak, pool.peak_bytes_in_use = pool.peak_bytes_in_use, max(earlier, pool.peak_bytes_in_use)
+        return peak - before
+
+    namespace = _namespace(xp, xp.special.erf)
+    return Library(name, xp.asarray, np.asarray, prepare, lambda _: xp.synchronize(), peak_bytes, namespace)
 
 
-def _torch() -> list[Library]:
+def _numpy(name: str) -> Library:
+    from scipy.special import erf
+
+    return Library(name, _unchanged, namespace=_namespace(np, erf))
+
+
+def _torch(name: str) -> Library:
+    import array_api_compat.torch
     import torch
 
     def compiled(function: Function) -> Function:
-        torch.compiler.reset()
-        return torch.compile(function)
+        torch._dynamo.config.cache_size_limit = 256
+        return torch.compile(function, dynamic=False)
 
-    def library(name: str, prepare: Callable[[Function], Function]) -> Library:
-        wait = torch.cuda.synchronize
-        return Library(name, lambda x: torch.from_numpy(x).cuda(), lambda x: x.cpu().numpy(), prepare, lambda _: wait())
+    def peak_bytes(call: Callable[[], Any]) -> int:
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        call()
+        return torch.cuda.max_memory_allocated() - before
 
-    return [library("PyTorch", _unchanged), library("torch.compile", compiled)] if torch.cuda.is_available() else []
+    namespace = _namespace(array_api_compat.torch, torch.erf)
+    namespace.clip = torch.clip  # the wrapper is several kernels
+    return Library(
+        name,
+        lambda x: torch.from_numpy(x).cuda(),
+        lambda x: x.cpu().numpy(),
+        compiled if name == "torch.compile" else _unchanged,
+        lambda _: torch.cuda.synchronize(),
+        peak_bytes,
+        namespace,
+    )
 
 
-def _cupy() -> list[Library]:
+def _cupy(name: str) -> Library:
+    import array_api_compat.cupy
     import cupy
+    from cupyx.scipy.special import erf
 
-    return [Library("CuPy", cupy.asarray, cupy.asnumpy, wait=lambda _: cupy.cuda.Device().synchronize())]
+    namespace = _namespace(array_api_compat.cupy, erf)
+    namespace.clip = cupy.clip
+    wait = cupy.cuda.Device().synchronize
+    return Library(name, cupy.asarray, cupy.asnumpy, wait=lambda _: wait(), namespace=namespace)
 
 
-def _jax() -> list[Library]:
+def _jax(name: str) -> Library:
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     import jax
 
-    return [Library("jax.jit", jax.numpy.asarray, prepare=jax.jit, wait=jax.block_until_ready)]
+    jax.config.update("jax_default_matmul_precision", "highest")  # no TF32
+    namespace = _namespace(jax.numpy, jax.scipy.special.erf, lambda x, key, values: x.at[key].set(values))
+    return Library(name, jax.numpy.asarray, prepare=jax.jit, wait=jax.block_until_ready, namespace=namespace)
+
+
+def _tinygrad(name: str) -> Library:
+    import pydawn
+
+    os.environ.setdefault("WEBGPU_PATH", os.path.join(pydawn.__path__[0], "lib", "libwebgpu_dawn_x86_64.so"))
+    os.environ["DEV"] = "WEBGPU"
+    from tinygrad import Device, Tensor, TinyJit
+
+    def reduction(method: str) -> Function:
+        return lambda x, axis, keepdims=False: getattr(x, method)(axis, keepdim=keepdims)
+
+    def assign(x: Any, key: tuple[slice, ...], values: Any) -> Any:
+        margins = tuple((part.start, -part.stop) for part in key)
+        return (values.ones_like().pad(margins) > 0).where(values.pad(margins), x).contiguous()
+
+    def prepare(function: Function) -> Function:
+        def realised(*arrays: Any) -> Any:
+            result = function(*arrays)
+            Tensor.realize(*as_tuple(result))
+            return result
+
+        return TinyJit(realised)
+
+    namespace = types.SimpleNamespace(
+        **{method: getattr(Tensor, method) for method in ("clip", "erf", "exp", "log", "sqrt", "tanh")},
+        **{method: reduction(method) for method in ("argmin", "max", "mean", "sum")},
+        astype=Tensor.cast,
+        assign=assign,
+    )
+    wait = Device["WEBGPU"].synchronize
+    return Library(name, lambda x: Tensor(x).realize(), Tensor.numpy, prepare, lambda _: wait(), namespace=namespace)
+
+
+OURS = ("gpuarray", "fast_math", "xp.jit")
+#: Each with the modules that it needs.
+_LOADERS: dict[str, tuple[Callable[[str], Library], tuple[str, ...]]] = {
+    **dict.fromkeys(OURS, (_gpuarray, ())),
+    "NumPy": (_numpy, ("scipy",)),
+    "PyTorch": (_torch, ("torch",)),
+    "torch.compile": (_torch, ("torch", "triton")),
+    "CuPy": (_cupy, ("cupy",)),
+    "jax.jit": (_jax, ("jax",)),
+    "tinygrad": (_tinygrad, ("tinygrad", "pydawn")),
+}
+
+
+def installed() -> list[str]:
+    return [name for name, (_, modules) in _LOADERS.items() if all(map(importlib.util.find_spec, modules))]
+
+
+@functools.cache
+def load(name: str) -> Library:
+    return _LOADERS[name][0](name)
 
 
 def libraries(peers: bool) -> list[Library]:
-    found = [_gpuarray("gpuarray", contextlib.nullcontext), _gpuarray("fast_math", xp.fast_math)]
-    if peers:
-        found.append(Library("NumPy", _unchanged))
-        for module, load in (("torch", _torch), ("cupy", _cupy), ("jax", _jax)):
-            found += load() if importlib.util.find_spec(module) else []
-    return found
+    """Those that run any generic code."""
+    names = [name for name in installed() if name not in ("xp.jit", "tinygrad")]
+    return [load(name) for name in (names if peers else names[:2])]
 
 
-def seconds(call: Callable[[], Any], wait: Callable[[Any], Any], budget: float = 0.025) -> tuple[float, Any]:
+def seconds(call: Callable[[], Any], wait: Callable[[Any], Any], budget: float = 0.015) -> tuple[float, Any]:
     """The time of one call, and its result: the median of 5 rounds of `budget` seconds each, after a warm-up.
 
-    A call that gives a NumPy array and takes longer than all of that is timed once.
+    A call that gives a NumPy array and takes longer than all of that is timed once, and any other slow one twice.
     """
 
     def one_round(calls: int) -> tuple[float, Any]:
@@ -95,9 +198,10 @@ def seconds(call: Callable[[], Any], wait: Callable[[Any], Any], budget: float =
         return (time.perf_counter() - started) / calls, result
 
     each, result = one_round(1)
-    if isinstance(result, np.ndarray) and each > 5 * budget:
+    if each > 5 * budget and isinstance(as_tuple(result)[0], np.ndarray):
         return each, result
-    each = one_round(2)[0]
+    if (each := one_round(1)[0]) > 5 * budget and (each := one_round(1)[0]) > 5 * budget:
+        return each, result
     for _ in range(2):
-        each = one_round(max(1, round(budget / each)))[0]
-    return statistics.median(one_round(max(1, round(budget / each)))[0] for _ in range(5)), result
+        each = one_round(max(2, round(budget / each)))[0]
+    return statistics.median(one_round(max(2, round(budget / each)))[0] for _ in range(5)), result

@@ -89,6 +89,8 @@ def beside(value: Any, operands: Sequence[Any], device: Device) -> GPUArray:
 def astype(x: GPUArray, dtype: DType, /, *, copy: bool = True, device: Device | None = None) -> GPUArray:
     """`x` in another dtype, rounded once. Floats saturate to integers, with 0 for NaN; integers wrap."""
     check_array("astype", x)
+    if not copy and device is None and dtype is x.dtype:
+        return x
     dtype, device = as_dtype(dtype), as_device(device, x)
     if dtypes.KIND[x.dtype] == "c" and dtypes.KIND[dtype] not in "bc":
         raise TypeError(f"astype cannot make {dtype} of {x.dtype}: take the real part first")

@@ -1,5 +1,6 @@
 """Matrix products and contractions. Narrow dtypes are accumulated in 32 bits, and integers wrap."""
 
+import functools
 import math
 import operator
 from collections.abc import Sequence
@@ -7,8 +8,8 @@ from collections.abc import Sequence
 from gpuarray import execution
 from gpuarray.api.arguments import as_axes, as_axis, as_integers, as_shape, broadcast
 from gpuarray.api.arithmetic import conj
-from gpuarray.api.creation import as_arrays, astype, zeros
-from gpuarray.api.manipulation import broadcast_to, moveaxis, permute_dims, reshape
+from gpuarray.api.creation import as_arrays, astype, cast, zeros
+from gpuarray.api.manipulation import moveaxis, permute_dims, reshape
 from gpuarray.api.reductions import accumulator, reduce
 from gpuarray.array import GPUArray, Operand
 from gpuarray.graph.dtypes import KIND, DType, promote
@@ -30,7 +31,7 @@ def matmul(x1: Operand, x2: Operand, /) -> GPUArray:
     if not a.ndim or not b.ndim or a.shape[-1] != b.shape[-min(b.ndim, 2)]:
         raise ValueError(f"matmul cannot multiply shapes {a.shape} and {b.shape}")
     batch = broadcast("matmul", a.shape[:-2], b.shape[:-2])
-    shape = as_shape(batch + a.shape[-2:-1] + b.shape[-1:] * (b.ndim > 1))
+    shape = batch + a.shape[-2:-1] + b.shape[-1:] * (b.ndim > 1)
     return _contract(a if a.ndim > 1 else a[None], b.mT if b.ndim > 1 else b[None], batch, shape)
 
 
@@ -69,6 +70,7 @@ def vecdot(x1: GPUArray, x2: GPUArray, /, *, axis: int = -1) -> GPUArray:
 def _contract(a: GPUArray, b: GPUArray, batch: Shape, shape: Shape) -> GPUArray:
     """Contract the last axes of (..., rows, inner) and (..., columns, inner). The result takes `shape`."""
     dtype = promote(a.dtype, b.dtype)
+    execution.check_fits(dtype, math.prod(shape))
     if not a.size or not b.size:
         return zeros(shape, dtype=dtype, device=a.device)
     if batch:
@@ -80,24 +82,34 @@ def _contract(a: GPUArray, b: GPUArray, batch: Shape, shape: Shape) -> GPUArray:
     (rows, inner), columns = a.shape[-2:], b.shape[-2]
     is_slight = min(rows, columns) <= _THIN or rows * columns <= _FEW or inner == 1
     multiply = _fused if is_slight and a.size * columns <= execution.MAX_ELEMENTS else _tiled
-    return GPUArray._of(astype(multiply(a, b, dtype), dtype, copy=False)._read(), shape, a.device)
+    return GPUArray._of(cast(multiply(a, b, dtype)._read(), dtype), shape, a.device)
 
 
 def _sum_products(name: str, a: GPUArray, b: GPUArray, axis: int, dtype: DType) -> GPUArray:
-    shape = broadcast(name, a.shape, b.shape)
+    shape, sums = broadcast(name, a.shape, b.shape), accumulator(dtype)
     # Cast behind the broadcast, or the widened operand might be stored.
-    a, b = (astype(astype(broadcast_to(x, shape), dtype, copy=False), accumulator(dtype), copy=False) for x in (a, b))
-    return reduce(name, "add", a * b, axis, False)
+    left, right = (GPUArray._of(cast(cast(x._read(shape), dtype), sums), shape, x.device) for x in (a, b))
+    return reduce(name, "add", left * right, axis, False)
 
 
 def _fused(a: GPUArray, b: GPUArray, dtype: DType) -> GPUArray:
-    """A reduction, with the inner axis placed so that the larger operand is read in memory order."""
-    *_, line_stride, inner_stride = (larger := a if a.size >= b.size else b)._strided.strides
+    left, right, axis = _crossed(a._strided, b._strided)
+    return _sum_products("matmul", a._view(left), b._view(right), axis, dtype)
+
+
+@functools.lru_cache(maxsize=1024)
+def _crossed(a: Layout, b: Layout) -> tuple[Layout, Layout, int]:
+    """The factors of a reduction, and its axis, which is placed so that the larger operand is read in memory order."""
+    *_, line_stride, inner_stride = (larger := a if a.size >= b.size else b).strides
     runs_inward = larger.shape[-2] == 1 or abs(inner_stride) <= abs(line_stride)
-    axis = -1 if runs_inward else -3
-    return _sum_products(
-        "matmul", moveaxis(a[..., None, :], -1, axis), moveaxis(b[..., None, :, :], -1, axis), axis, dtype
-    )
+    rank = len(a.shape) + 1
+    order = (*range(rank - 3), *((-3, -2, -1) if runs_inward else (-1, -3, -2)))
+    return _with_axis(a, -1).permuted(order), _with_axis(b, -2).permuted(order), -1 if runs_inward else -3
+
+
+def _with_axis(layout: Layout, at: int) -> Layout:
+    shape, strides, offset = layout
+    return Layout((*shape[:at], 1, *shape[at:]), (*strides[:at], 0, *strides[at:]), offset)
 
 
 def _tiled(a: GPUArray, b: GPUArray, dtype: DType) -> GPUArray:

@@ -153,7 +153,11 @@ class _Fuser:
     def _is_worth_repeating(self, node: Node, places: list[Place]) -> bool:
         """Storing it would read its sources once, write it once and read it in each place."""
         count = len(places)
-        if node not in self.cheap or count > _MAX_REPEATS or len({group for group, _ in places}) < count:
+        if count > _MAX_REPEATS or node.op in _CORES:
+            return False
+        if sum(group.size for group, _ in places) <= node.size:  # each place takes a part
+            return True
+        if node not in self.cheap or len({group for group, _ in places}) < count:
             return False
         return (count - 1) * self.cheap[node][1] < (count + 1) * node.nbytes // 2
 

@@ -47,6 +47,8 @@ _PYTHON_TYPES = {builtins.bool: bool, int: int64, float: float32, complex: compl
 
 def as_dtype(spec: Any) -> DType:
     """The supported dtype that `spec` names. Python's `float` and `complex` mean our defaults."""
+    if isinstance(spec, np.dtype) and spec in _CANONICAL:
+        return _CANONICAL[spec]
     if isinstance(spec, type) and spec in _PYTHON_TYPES:
         return _PYTHON_TYPES[spec]
     if spec is None:

@@ -1,0 +1,138 @@
+"""Times the programs of workloads.py on every installed library, and checks each result against NumPy's.
+
+Prints Markdown tables, and exits non-zero if a result of gpuarray's is wrong or a target is missed.
+"""
+
+import argparse
+import functools
+import statistics
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from chart import draw_speedups
+from libraries import OURS, Library, as_tuple, installed, load, seconds
+from turns import in_turns
+from workloads import SIZES, WORKLOADS
+
+import gpuarray as xp
+
+_SAMPLE = 4099
+#: Libraries that share a process. Two WebGPU implementations do not.
+_FAMILIES = [(*OURS, "PyTorch", "torch.compile"), ("NumPy", "CuPy", "jax.jit"), ("tinygrad",)]
+#: At a size, ours must be this many times as fast as a peer, in the geometric mean.
+_TARGETS = [
+    ("large", "gpuarray", "PyTorch", 3),
+    ("large", "gpuarray", "CuPy", 3),
+    ("large", "fast_math", "torch.compile", 1),
+    ("large", "fast_math", "jax.jit", 1),
+    ("small", "gpuarray", "PyTorch", 1),
+    ("small", "xp.jit", "PyTorch", 3),
+]
+
+
+class Timing(NamedTuple):
+    seconds: float
+    sample: Any
+    peak_bytes: int | None
+
+
+Timings = dict[tuple[str, str, str], Timing]
+
+
+def _prepared(name: str, inputs: list[Any], library: Library) -> Callable[[], Any]:
+    workload, arrays = WORKLOADS[name], [library.upload(host) for host in inputs]
+    function = library.prepare(lambda *arrays: workload.program(library.namespace, *arrays))
+
+    def repeated() -> Any:
+        return functools.reduce(lambda x, _: function(x), range(workload.repeats), *arrays)
+
+    call = repeated if workload.repeats > 1 else functools.partial(function, *arrays)
+    for _ in range(0 if library.name == "NumPy" else 3):
+        library.wait(call())
+    return call
+
+
+def _job(name: str, sizes: list[str], libraries: list[str]) -> Iterator[Any]:
+    workload, calls = WORKLOADS[name], {}
+    for size in sizes:
+        inputs = workload.inputs(*workload.sizes[SIZES.index(size)])
+        for library in map(load, libraries):
+            try:
+                calls[size, library.name] = _prepared(name, inputs, library)
+            except Exception as error:
+                if library.name in OURS:
+                    raise
+                print(f"{library.name} fails on {name}, {size}: {error!r}"[:300], file=sys.stderr)
+    return (((name, size, library), _time(call, load(library))) for (size, library), call in calls.items())
+
+
+def _time(call: Callable[[], Any], library: Library) -> Timing:
+    elapsed, result = seconds(call, library.wait)
+    flat = [array.reshape(-1) for array in as_tuple(result)]
+    sample = np.concatenate([library.download(x[:: x.shape[0] // _SAMPLE | 1]) for x in flat])
+    return Timing(elapsed, sample, library.peak_bytes and library.peak_bytes(call))
+
+
+def _is_right(timings: Timings, name: str, size: str, library: str) -> bool:
+    """Against NumPy, or without it PyTorch."""
+    want = (timings.get((name, size, "NumPy")) or timings[name, size, "PyTorch"]).sample
+    return np.allclose(timings[name, size, library].sample, want, rtol=1e-3, atol=1e-4 * np.abs(want).max())
+
+
+def _report(timings: Timings, names: list[str], sizes: list[str], libraries: list[str]) -> Iterator[str]:
+    """Prints the table, and yields what went wrong in it."""
+    header = ["Program", "Size", *libraries, "MiB: gpuarray, PyTorch"]
+    print(f"| {' | '.join(header)} |\n|{'---|' * len(header)}")
+    for size in sizes:
+        for name in names:
+            row = {library: timings.get((name, size, library)) for library in libraries}
+            wrong = [library for library in libraries if row[library] and not _is_right(timings, name, size, library)]
+            cells = [f"{t.seconds * 1e3:.3f}{' WRONG' * (n in wrong)}" if t else "fails" for n, t in row.items()]
+            peaks = [row[library].peak_bytes for library in ("gpuarray", "PyTorch") if row.get(library)]
+            dimensions = " x ".join(map(str, WORKLOADS[name].sizes[SIZES.index(size)]))
+            print(f"| {name} | {dimensions} | {' | '.join(cells)} | {', '.join(f'{n / 2**20:.4g}' for n in peaks)} |")
+            yield from (f"{name}, {size}: {n} is wrong" for n in OURS if n in row and (n in wrong or not row[n]))
+            if len(peaks) == 2 and peaks[0] > peaks[1]:
+                yield f"{name}, {size}: takes more memory than PyTorch"
+            if row.get("tinygrad") and row.get("gpuarray") and row["tinygrad"].seconds < row["gpuarray"].seconds:
+                yield f"{name}, {size}: behind tinygrad"
+
+
+def _speedups(timings: Timings, size: str, ours: str, peer: str) -> list[float]:
+    pairs = [(timings.get((name, size, peer)), timings.get((name, size, ours))) for name in WORKLOADS]
+    return [theirs.seconds / own.seconds for theirs, own in pairs if theirs and own]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--programs", nargs="+", default=list(WORKLOADS), choices=list(WORKLOADS))
+    parser.add_argument("--sizes", nargs="+", default=SIZES[::-1], choices=SIZES)
+    parser.add_argument("--libraries", nargs="+", default=installed(), choices=installed())
+    parser.add_argument("--chart", type=Path, metavar="SVG", help="draw the speed-ups over PyTorch at the large size")
+    args = parser.parse_args()
+    if not {"NumPy", "PyTorch"} & set(args.libraries):
+        parser.error("the results are checked against NumPy or PyTorch, so include one")
+    families = [[library for library in family if library in args.libraries] for family in _FAMILIES]
+    jobs = [functools.partial(_job, name, args.sizes, own) for name in args.programs for own in families if own]
+    timings: Timings = dict(in_turns(jobs))
+    print(f"{xp.asarray(0).device}; milliseconds a call, and peak memory beside the inputs\n")
+    problems = list(_report(timings, args.programs, args.sizes, args.libraries))
+    print("\n| Size | Speed of | Over | Geometric mean | Target |\n|---|---|---|---|---|")
+    for size, ours, peer, target in _TARGETS:
+        if speedups := _speedups(timings, size, ours, peer):
+            mean = statistics.geometric_mean(speedups)
+            print(f"| {size} | {ours} | {peer} | {mean:.2f}x | {target}x |")
+            problems += [f"{size}: {ours} misses its target over {peer}"] * (mean < target)
+    if args.chart:
+        draw_speedups(
+            {(n, library): t.seconds for (n, size, library), t in timings.items() if size == "large"}, args.chart
+        )
+    print("", *problems, sep="\n")
+    return bool(problems)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

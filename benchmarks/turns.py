@@ -1,0 +1,40 @@
+"""Runs jobs in processes that all compile at once, and are then timed one at a time on a quiet machine."""
+
+import multiprocessing
+from collections.abc import Callable, Iterator, Sequence
+from multiprocessing.connection import Connection
+from typing import Any
+
+#: Prepares its work when called, and gives an iterator that times it.
+Job = Callable[[], Iterator[Any]]
+
+
+def _serve(job: Job, connection: Connection) -> None:
+    timings = job()
+    connection.send("ready")
+    connection.recv()
+    connection.send(list(timings))
+    connection.recv()  # exiting is work too
+
+
+def in_turns(jobs: Sequence[Job]) -> Iterator[Any]:
+    """All that the jobs yield. One whose process dies prints its error, and yields nothing."""
+    context, workers = multiprocessing.get_context("spawn"), []
+    for job in jobs:
+        ours, theirs = context.Pipe()
+        workers.append((context.Process(target=_serve, args=(job, theirs)), ours))
+        workers[-1][0].start()
+        theirs.close()
+    ready = [connection for _, connection in workers if _received(connection)]
+    for connection in ready:
+        connection.send("go")
+        yield from _received(connection) or ()
+    for process, _ in workers:
+        process.kill()
+
+
+def _received(connection: Connection) -> Any:
+    try:
+        return connection.recv()
+    except EOFError:
+        return None
