@@ -8,7 +8,7 @@ from gpuarray.compiler.control import Variable, leaves
 from gpuarray.compiler.math import complex_arithmetic, ieee
 from gpuarray.compiler.math.floats import is_zero
 from gpuarray.compiler.math.registry import Complex, Element
-from gpuarray.compiler.scalar import Operand, Value, convert, fma, select
+from gpuarray.compiler.scalar import Operand, Value, convert, multiply_add, select
 from gpuarray.compiler.shader import relaxed
 from gpuarray.compiler.types import U32
 
@@ -68,11 +68,11 @@ class Number:
 
     def plus(self, x: Number, y: Number) -> Number:
         """`self + x * y`, fused."""
+        if not self.parts[1:]:
+            return Number([multiply_add(x.real, y.real, self.real)])
+        (a, b), (c, d), (real, imag) = x.parts, y.parts, self.parts
         with relaxed():
-            if not self.parts[1:]:
-                return Number([fma(x.real, y.real, self.real)])
-            (a, b), (c, d) = x.parts, y.parts
-            return Number([fma(-b, d, fma(a, c, self.real)), fma(b, c, fma(a, d, self.parts[1]))])
+            return Number([multiply_add(-b, d, multiply_add(a, c, real)), multiply_add(b, c, multiply_add(a, d, imag))])
 
     def minus(self, x: Number, y: Number) -> Number:
         return self.plus(-x, y)
