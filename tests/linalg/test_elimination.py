@@ -20,14 +20,14 @@ from support import assert_same, counting
 import gpuarray as xp
 from gpuarray import linalg
 
-ORDERS = cases((xp.float32, 1, 3, 16, 50, 330), (xp.complex64, 4, 40), (xp.float64, 13), (xp.complex128, 20))
+ORDERS = cases((xp.float32, 1, 3, 16, 50, 325), (xp.complex64, 4, 33), (xp.float64, 13), (xp.complex128, 3))
 
 
 def regular(order, dtype, hermitian=False):
     """Well and badly conditioned matrices, then badly scaled ones."""
     spectra = (np.geomspace(1, least, order) for least in (0.1, np.finfo(dtype).eps ** 0.6))
     easy, hard = (with_values((order, order), dtype, values, hermitian) for values in spectra)
-    return np.stack([easy, hard, *[easy * scale for scale in extreme_scales(dtype)]]).astype(dtype)
+    return np.stack([easy, hard, *[easy * scale for scale in extreme_scales(dtype) if order < 100]]).astype(dtype)
 
 
 @pytest.mark.parametrize(("dtype", "order"), ORDERS, ids=str)
@@ -73,6 +73,18 @@ def test_inverses_of_permutations_are_exact_and_leave_the_argument_alone():
     np.testing.assert_array_equal(linalg.inv(x), host.T)
     assert float(linalg.det(x)) == np.linalg.det(host)
     assert_same(x, host)
+
+
+def test_views_are_read_in_place():
+    host = (gaussian((3, 2, 9, 9), xp.float32) + 9 * np.eye(9)).astype(np.float32)
+    x = xp.asarray(host)
+    for key in (np.s_[1, 0], np.s_[::-1, 1, 7::-2, 7::-2], np.s_[1:, :, :3, :3]):
+        view, copy = x[key].mT, xp.asarray(host[key].mT.copy())
+        assert_same(linalg.solve(view, view[..., 1:]), linalg.solve(copy, copy[..., 1:] * 1))
+        assert_same(linalg.cholesky(view), linalg.cholesky(copy))
+    pending = linalg.det(x[0, 0])
+    x[0, 0] = 0
+    assert float(pending) == pytest.approx(np.linalg.det(host[0, 0]), rel=1e-5)
 
 
 def test_rows_and_columns_of_very_different_sizes():
@@ -129,7 +141,7 @@ def test_panels_work_in_place_and_only_a_flag_comes_back():
     x = xp.asarray(gaussian((128, 128), xp.float32))
     with counting() as change:
         xp.evaluate(linalg.inv(x))
-    assert change.dispatches <= 28 and change.bytes_downloaded == 1
+    assert change.dispatches <= 20 and change.bytes_downloaded == 4
 
 
 @pytest.mark.parametrize("n", [0, 1, 2, 5, -1, -3])

@@ -6,19 +6,18 @@ from typing import NamedTuple
 
 from gpuarray.api import statistics
 from gpuarray.api.arguments import broadcast
-from gpuarray.api.arithmetic import clip, real, sign
+from gpuarray.api.arithmetic import real, sign
 from gpuarray.api.creation import as_arrays, astype, full, ones, zeros
 from gpuarray.api.joining import concat
 from gpuarray.api.linalg import stacks
 from gpuarray.api.linalg.products import diagonal
 from gpuarray.api.linalg.stacks import as_stack, exponents, restored, scaled, shaped
-from gpuarray.api.logic import isnan, where
 from gpuarray.api.manipulation import broadcast_to, permute_dims, reshape
-from gpuarray.api.ranges import tril
 from gpuarray.api.transcendental import log
 from gpuarray.array import GPUArray
 from gpuarray.compiler.routines.linalg import cholesky as cholesky_kernels
-from gpuarray.compiler.routines.linalg import lu, triangular
+from gpuarray.compiler.routines.linalg import systems
+from gpuarray.compiler.routines.linalg.kernels import Span
 from gpuarray.graph import dtypes
 
 #: A product of this many mantissas cannot overflow.
@@ -41,32 +40,21 @@ def cholesky(x: GPUArray, /, *, upper: bool = False) -> GPUArray:
     batch, order, _ = stack.shape
     if not stack.size:
         return restored(stack, x)
-    halves = exponents(real(diagonal(stack))) >> 1
-    balanced = scaled(stacks.adjoint(stack) if upper else stack, -(halves[:, :, None] + halves[:, None, :]))
-    work = concat([balanced, zeros((batch, order, 1), dtype=stack.dtype, device=x.device)], axis=2)
-    factor = stacks.holding(cholesky_kernels.factor(work._read(), batch, order), work)[:, :, 1:]
-    lower = tril(scaled(stacks.adjoint(factor), halves[:, :, None]))
-    result = restored(stacks.adjoint(lower) if upper else lower, x)
-    return stacks.refuse_any(isnan(diagonal(factor)), "cholesky got a matrix that is not positive definite", result)
+    source, layout = stacks.source_of(stack), Span.dense(None, order, order)
+    if upper:  # the transpose of a Hermitian matrix is its conjugate
+        source, layout = source.transposed(), layout.transposed()
+    factor, flag = cholesky_kernels.factor(source, layout, batch, order)
+    result = stacks.refuse_if(
+        flag, "cholesky got a matrix that is not positive definite", stacks.holding(factor, stack)
+    )
+    return restored(result, x)
 
 
-def _eliminated(augmented: GPUArray) -> tuple[GPUArray, GPUArray]:
-    """`[U | C]` for columns that were divided by powers of two, and those powers. That changes no pivot or rounding.
-
-    Only columns near overflow are made smaller, since a row of tiny elements may matter.
-    """
-    largest = stacks.largest_exponents(augmented, 1)
-    shifts = largest - clip(largest, 0, 100 if augmented.dtype not in dtypes.DOUBLES else 960)
-    shifts = where(largest < 2048, shifts, 0)
-    return stacks.holding(lu.eliminate(scaled(augmented, -shifts)._read(), *augmented.shape), augmented), shifts
-
-
-def _solved(name: str, a: GPUArray, b: GPUArray) -> GPUArray:
-    order = a.shape[1]
-    work, shifts = _eliminated(concat([a, b], axis=2))
-    work = stacks.holding(triangular.solve_upper(work._read(), *work.shape), work)
-    solution = scaled(work[:, :, order:], shifts[:, :, order:] - shifts[:, :, :order].mT)
-    return stacks.refuse_any(diagonal(work) == 0, f"{name} got a singular matrix", solution)
+def _solved(name: str, a: GPUArray, b: GPUArray | None) -> GPUArray:
+    """Without `b`, the inverses."""
+    like, right = (a, None) if b is None else (b, stacks.source_of(b))
+    solution, flag = systems.eliminate(stacks.source_of(a), right, *like.shape).solved()
+    return stacks.refuse_if(flag, f"{name} got a singular matrix", stacks.holding(solution, like))
 
 
 def solve(x1: GPUArray, x2: GPUArray, /) -> GPUArray:
@@ -88,7 +76,7 @@ def solve(x1: GPUArray, x2: GPUArray, /) -> GPUArray:
     axes = sorted(range(rank + 2), key=lambda axis: 1 if axis == rank else 2 * (axis > rank or own[axis] == 1))
     b = permute_dims(broadcast_to(b, batch + b.shape[-2:]), axes)
     count = math.prod(own)
-    x = _solved("solve", shaped(a, (count, order, order)), shaped(b, (count, order, b.size // (count * order))))
+    x = _solved("solve", reshape(a, (count, order, order)), reshape(b, (count, order, -1)))
     x = permute_dims(reshape(x, b.shape), [axes.index(axis) for axis in range(rank + 2)])
     return shaped(astype(x, dtype, copy=False), shape)
 
@@ -96,17 +84,17 @@ def solve(x1: GPUArray, x2: GPUArray, /) -> GPUArray:
 def inv(x: GPUArray, /) -> GPUArray:
     """The inverse of each matrix. Raises LinAlgError if elimination meets a pivot of exactly zero."""
     stack = as_stack("inv", x, square=True)
-    batch, order, _ = stack.shape
-    return restored(_solved("inv", stack, stacks.identities(batch, order, order, stack)) if stack.size else stack, x)
+    return restored(_solved("inv", stack, None) if stack.size else stack, x)
 
 
 def _determinants(stack: GPUArray) -> tuple[GPUArray, GPUArray]:
     """As moderate numbers and powers of two."""
-    batch, device = stack.shape[0], stack.device
+    (batch, order, _), device = stack.shape, stack.device
     if not stack.size:
         return ones(batch, dtype=stack.dtype, device=device), zeros(batch, dtype=dtypes.int32, device=device)
-    work, shifts = _eliminated(stack)
-    factors, power = diagonal(work), statistics.sum(shifts, axis=(1, 2), dtype=dtypes.int32)
+    system = systems.eliminate(stacks.source_of(stack), None, batch, order, 0)
+    work = stacks.view_of(system.work, (batch, order + 1, order), stack)
+    factors, power = diagonal(work), statistics.sum(real(work[:, order]), axis=1, dtype=dtypes.int32)
     while True:
         own = exponents(factors)
         factors, power = scaled(factors, -own), power + statistics.sum(own, axis=1, dtype=dtypes.int32)

@@ -78,7 +78,7 @@ def _reflected(reflectors: GPUArray, taus: GPUArray, vectors: GPUArray) -> GPUAr
     weighted = shaped(padded(taus, groups * size), (batch * groups, size, 1)) * adjoint(columns)
     unit = stacks.identities(batch * groups, size, size, vectors)
     system = concat([triu(weighted @ columns, k=1) + unit, unit], axis=2)
-    inverse = stacks.holding(triangular.solve_upper(system._read(), *system.shape), system)[:, :, size:]
+    inverse = view_of(triangular.solve_upper(stacks.span_of(system), *system.shape).at(0, size), unit.shape, unit)
     left, right = (shaped(factor, (batch, groups, size, order)) for factor in (columns.mT, inverse @ weighted))
     for group in reversed(range(groups)):
         vectors = vectors - left[:, group].mT @ (right[:, group] @ vectors)

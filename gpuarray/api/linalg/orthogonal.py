@@ -39,7 +39,7 @@ class Reflections:
                 self._levels.append((start, level))
                 if columns > width:
                     node = level.apply(work.at(start, start), batch, rows - start, columns - start, adjoint=True)
-                    work = work._replace(node=node)
+                    work = work.on(node)
         self.triangle = stacks.view_of(work if columns > width else level.triangles, (batch, steps, columns), stack)
         if columns > width:
             self.triangle = triu(self.triangle)
@@ -60,7 +60,7 @@ class Reflections:
             node = level.apply(
                 target.at(start, skipped), self._batch, self._rows - start, columns - skipped, adjoint=False
             )
-            target = target._replace(node=node)
+            target = target.on(node)
         return stacks.holding(node, whole)
 
 

@@ -9,7 +9,7 @@ from gpuarray.api import nodes, statistics
 from gpuarray.api.arguments import check_array
 from gpuarray.api.arithmetic import conj
 from gpuarray.api.creation import astype
-from gpuarray.api.manipulation import broadcast_to
+from gpuarray.api.manipulation import broadcast_to, reshape
 from gpuarray.api.ranges import eye
 from gpuarray.api.reductions import accumulator, reduce
 from gpuarray.array import GPUArray
@@ -44,7 +44,7 @@ def shaped(x: GPUArray, shape: Shape) -> GPUArray:
 def as_stack(name: str, x: GPUArray, square: bool = False) -> GPUArray:
     """The matrices of `x`, widened, along one leading axis."""
     check_matrices(name, x, square)
-    return shaped(widened(x), (math.prod(x.shape[:-2]), *x.shape[-2:]))
+    return reshape(widened(x), (math.prod(x.shape[:-2]), *x.shape[-2:]))
 
 
 def restored(stack: GPUArray, like: GPUArray, is_real: bool = False) -> GPUArray:
@@ -58,10 +58,15 @@ def span_of(stack: GPUArray) -> Span:
     return Span.dense(stack._read(), *stack.shape[1:])
 
 
+def source_of(stack: GPUArray) -> Span:
+    """A place to read it from. A view of a stored array is not copied."""
+    node, (_, (apart, down, across), offset) = stack._root._node, stack._strided
+    return span_of(stack) if node.storage is None else Span(node, apart, down, across, offset)
+
+
 def view_of(span: Span, shape: Shape, like: GPUArray) -> GPUArray:
     """A kernel's result as an array of shape (batch, rows, columns)."""
-    assert span.node is not None
-    whole = GPUArray._of(span.node, (span.node.size,), like.device)
+    whole = GPUArray._of(span.base, (span.base.size,), like.device)
     return whole._view(Layout(shape, (span.apart, span.down, span.across), span.offset))
 
 
@@ -97,8 +102,14 @@ def unless_any(failed: GPUArray, message: str, *results: GPUArray) -> list[GPUAr
     return [nodes.unless(flag, LinAlgError, message, result) for result in results]
 
 
-def refuse_any(failed: GPUArray, message: str, result: GPUArray) -> GPUArray:
-    """Like `unless_any`, but this waits to raise the error now: callers catch it to try something else."""
-    (checked,) = unless_any(failed, message, result)
-    execution.verify(checked.device, checked._node)
+def refuse_if(flag: Span, message: str, result: GPUArray) -> GPUArray:
+    """Wait for a kernel's flag, and raise LinAlgError now if it is set: callers catch that to try something else.
+
+    A recording cannot wait, so there the error is raised when the result is read.
+    """
+    if execution.thread.recorder is not None:
+        return unless_any(view_of(flag, (1, 1, 1), result) != 0, message, result)[0]
+    execution.evaluate(result.device, [result._root._node, flag.base])
+    if execution.download(result.device, flag.base, flag.offset, ()):
+        raise LinAlgError(message)
     return result

@@ -1,1 +1,1 @@
-"""The kernels of matrix factorisations. They take dense stacks of matrices, which the caller has scaled."""
+"""The kernels of matrix factorisations."""

@@ -26,7 +26,7 @@ from gpuarray.graph.dtypes import KIND, DType
 from gpuarray.graph.node import ROUTINE, Node
 from gpuarray.runtime.traits import Traits
 
-_DTYPES: dict[str, DType] = {"u32": dtypes.uint32, "f32": dtypes.float32, "f64": dtypes.float64}
+_DTYPES: dict[str, DType] = {"u32": dtypes.uint32, "i32": dtypes.int32, "f32": dtypes.float32, "f64": dtypes.float64}
 
 
 class Span(NamedTuple):
@@ -44,12 +44,28 @@ class Span(NamedTuple):
     def dense(node: Node | None, rows: int, columns: int) -> Span:
         return Span(node, rows * columns, columns)
 
+    @property
+    def base(self) -> Node:
+        assert self.node is not None
+        return self.node
+
     def at(self, row: int, column: int) -> Span:
         offset = self.offset + row * self.down + column * self.across
         return Span(self.node, self.apart, self.down, self.across, offset, self.lanes)
 
     def strided(self, down: int, across: int) -> Span:
         return Span(self.node, self.apart, down, across, self.offset, self.lanes)
+
+    def transposed(self) -> Span:
+        return self.strided(self.across, self.down)
+
+    def on(self, node: Node) -> Span:
+        """The same place in another node."""
+        return Span(node, *self[1:])
+
+    def flag(self, batch: int) -> Span:
+        """The element behind the last matrix, where kernels note that one has failed."""
+        return Span(self.node, 0, 0, 0, batch * self.apart)
 
 
 class Team:
@@ -64,6 +80,11 @@ class Team:
         self.active = task < tasks
         self.task = smaller(task, tasks - 1)
         self.zero = Number([constant(0, register_type(dtype))] * (1 + (KIND[dtype] == "c")))
+
+    def cell(self, rows: Value, columns: Value) -> tuple[Value, Value, Value]:
+        """The task as an element of a stack: its matrix, row and column."""
+        line = self.task // columns
+        return line // rows, line % rows, self.task - line * columns
 
     def share(self, start: Operand, stop: Operand) -> AbstractContextManager[Value]:
         """A loop over this member's share of a range."""

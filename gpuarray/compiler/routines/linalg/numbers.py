@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from gpuarray.compiler.control import Variable, leaves
-from gpuarray.compiler.math import complex_arithmetic, ieee
+from gpuarray.compiler.math import complex_arithmetic, exponents, ieee
 from gpuarray.compiler.math.floats import is_zero
 from gpuarray.compiler.math.registry import Complex, Element
 from gpuarray.compiler.scalar import Operand, Value, convert, multiply_add, select
@@ -89,6 +89,13 @@ class Number:
         """The sum of the parts' magnitudes, which needs no root and no squares."""
         first, *rest = map(abs, self.parts)
         return sum(rest, first)
+
+    def exponent(self) -> Value:
+        return exponents.exponent(self.element)
+
+    def scaled(self, count: Value) -> Number:
+        """Times `2**count`, with subnormals honoured."""
+        return Number.of(exponents.ldexp(count, self.element))
 
     def is_zero(self) -> Value:
         return complex_arithmetic.is_origin(Complex(*self.parts)) if self.parts[1:] else is_zero(self.real)

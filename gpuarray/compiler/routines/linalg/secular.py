@@ -29,7 +29,7 @@ def merge(values: Span, vectors: Span, couplings: Span, count: int, size: int) -
     work = Work(count * size, team_size(size // 32, 4, 64), {"couplings": couplings, "tables": table, "size": size})
     node = kernel(_find_roots, [work], result=node)
     node = kernel(_reweigh, [Work(count * size, 1, {"tables": table, "size": size})], result=node, threads=_THREADS)
-    table = table._replace(node=node)
+    table = table.on(node)
     work = Work(count * size, 1, {"tables": table, "results": Span.dense(None, size, size), "size": size})
     return table.at(_VALUE, 0), kernel(_form_vectors, [work], result=count * size * size, threads=_THREADS)
 

@@ -9,24 +9,22 @@ from gpuarray.compiler.routines.linalg.kernels import Span, Team, Work, kernel, 
 from gpuarray.compiler.routines.linalg.memory import Matrix, Stack
 from gpuarray.compiler.routines.linalg.numbers import Register
 from gpuarray.compiler.scalar import Value, select, smaller
+from gpuarray.graph.dtypes import DType
 from gpuarray.graph.node import Node
 
 #: A thread updates a square of this side.
 _BLOCK = 4
-#: The most rows of a triangle. Each costs as much as the longest.
-PANEL = 32
 
 
 def subtract_product(
     batch: int, rows: int, columns: int, inner: int, target: Span, left: Span, right: Span, hermitian: bool = False
 ) -> Node:
     """`target - left @ right`. If it is `hermitian`, `left` is conjugated and only the lower triangle is kept up."""
-    assert target.node is not None
     side = team_size(-(-max(rows, columns) // _BLOCK), 2, 16)
     down, across = (-(-length // (side * _BLOCK)) for length in (rows, columns))
     sizes = {"rows": rows, "columns": columns, "inner": inner, "side": side, "down": down, "across": across}
     work = Work(batch * down * across, side * side, {"targets": target, "lefts": left, "rights": right, **sizes})
-    return kernel(_subtract_product, [work], hermitian, result=target.node)
+    return kernel(_subtract_product, [work], hermitian, result=target.base)
 
 
 def _subtract_product(
@@ -72,21 +70,26 @@ def substitute(triangle: Matrix, column: Matrix, count: Value, width: int, unit:
             pending[i - 1].set(pending[i].get().minus(multipliers[smaller(j + i, last), 0], x))
 
 
-def solve_upper(work: Node, batch: int, order: int, columns: int) -> Node:
+def panel_width(order: int, dtype: DType) -> int:
+    """Every row of a panel costs as much as its longest, so a wide one pays only if it is the whole matrix."""
+    return strip_width(order, dtype, 64 if order <= 64 else 32)
+
+
+def solve_upper(work: Span, batch: int, order: int, columns: int) -> Span:
     """From `[U | B]`, of `columns` in all, to `[U | X]` with `U X = B`. What lies below the diagonal is ignored."""
-    width, sides = strip_width(order, work.dtype, PANEL), columns - order
+    width, sides = panel_width(order, work.base.dtype), columns - order
     for start in reversed(range(0, order, width)):
-        count, whole = min(width, order - start), Span.dense(work, order, columns)
+        count = min(width, order - start)
         last = start + count - 1
-        triangles, targets = whole.at(last, last).strided(-columns, -1), whole.at(last, order).strided(-columns, 1)
-        arguments = {"triangles": triangles, "targets": targets}
-        job = Work(batch * sides, 1, {**arguments, "count": count, "sides": sides})
-        work = kernel(_back_substitute, [job], width, result=work, threads=64)
+        spans = {
+            "triangles": work.at(last, last).strided(-work.down, -1),
+            "targets": work.at(last, order).strided(-work.down, 1),
+        }
+        job = Work(batch * sides, 1, {**spans, "count": count, "sides": sides})
+        work = work.on(kernel(_back_substitute, [job], width, result=work.base, threads=64))
         if start:
-            whole = Span.dense(work, order, columns)
-            work = subtract_product(
-                batch, start, sides, count, whole.at(0, order), whole.at(0, start), whole.at(start, order)
-            )
+            target, left, right = work.at(0, order), work.at(0, start), work.at(start, order)
+            work = work.on(subtract_product(batch, start, sides, count, target, left, right))
     return work
 
 

@@ -23,7 +23,7 @@ def reduce(work: Node, batch: int, order: int) -> Node:
     for step in range(order):
         chunks = max(-(-(order - step - 1) // height), 1)
         sizes = {"order": order, "step": step, "chunks": chunks}
-        works.append(Work(batch * chunks, team_size((order - step) // 4), {"works": span, **sizes}))
+        works.append(Work(batch * chunks, team_size((order - step) // 8), {"works": span, **sizes}))
     return kernel(_tridiagonalise, works, height, result=work)
 
 
