@@ -130,6 +130,14 @@ def test_indefinite_matrices_raise_in_the_call(corner, order):
         linalg.cholesky(xp.asarray(host))
 
 
+def test_a_replayed_function_raises_at_the_read():
+    replayed = xp.jit(lambda a: linalg.solve(linalg.cholesky(a), a))
+    for scale in (4.0, 9.0, 16.0):
+        np.testing.assert_array_equal(replayed(xp.eye(3) * scale), np.eye(3) * scale**0.5)
+    with pytest.raises(linalg.LinAlgError, match="not positive definite"):
+        np.asarray(replayed(-xp.eye(3)))
+
+
 def test_nan_stays_in_its_matrix():
     host = gaussian((2, 3, 3), xp.float32)
     host[1, 2, 0] = np.nan

@@ -24,28 +24,38 @@ def _extreme(sizes: GPUArray, axes: tuple[int, ...], is_largest: bool) -> GPUArr
     return (statistics.max if is_largest else statistics.min)(sizes, axis=axes, keepdims=True)
 
 
-def _euclidean(x: GPUArray, axes: tuple[int, ...]) -> GPUArray:
-    """Scaled by a power of two, so that it rounds as the plain formula does."""
+def _scale(x: GPUArray, axes: tuple[int, ...]) -> tuple[GPUArray, GPUArray]:
+    """A factor that brings the largest element near 1, and the exponent that undoes it. Neither changes a rounding."""
     largest = _extreme(abs(stacks.widened(x)), axes, True)
     limit = 1022 if x.dtype in dtypes.DOUBLES else 126
     shifts = clip(stacks.exponents(largest), -limit, limit)
-    factor, wide = stacks.scaled(ones_like(largest), -shifts), stacks.widened(x)
+    return stacks.scaled(ones_like(largest), -shifts), shifts
+
+
+def _euclidean(x: GPUArray, axes: tuple[int, ...]) -> GPUArray:
+    (factor, shifts), wide = _scale(x, axes), stacks.widened(x)
     squares = (real(wide) * factor) ** 2
     if dtypes.KIND[x.dtype] == "c":
         squares += (imag(wide) * factor) ** 2
     return stacks.scaled(sqrt(statistics.sum(squares, axis=axes, keepdims=True)), shifts)
 
 
+def _total(x: GPUArray, axes: tuple[int, ...]) -> GPUArray:
+    """The sum of magnitudes. A plain sum may flush subnormals."""
+    factor, shifts = _scale(x, axes)
+    return stacks.scaled(statistics.sum(abs(stacks.widened(x)) * factor, axis=axes, keepdims=True), shifts)
+
+
 def _vector_norm(x: GPUArray, axes: tuple[int, ...], order: float) -> GPUArray:
-    if order == 2:
-        return _euclidean(x, axes)
+    if order in (1, 2):
+        return _total(x, axes) if order == 1 else _euclidean(x, axes)
     if order == 0:
         return statistics.count_nonzero(x, axis=axes, keepdims=True)
     sizes = abs(stacks.widened(x))
     if math.isinf(order):
         return _extreme(sizes, axes, order > 0)
     # Smaller powers cannot leave the range of floats, whereas a ratio of two elements could.
-    if -0.75 <= order <= 1 or not x.size:
+    if abs(order) <= 0.75 or not x.size:
         return statistics.sum(sizes**order, axis=axes, keepdims=True) ** (1 / order)
     unit = _extreme(sizes, axes, order > 0)
     unit = where(isfinite(unit) & (unit > 0), unit, 1)
@@ -76,9 +86,9 @@ def matrix_norm(
         norm = _euclidean(x, axes)
     elif ord in ("nuc", 2, -2):
         values = svdvals(stacks.widened(x))[..., None]
-        norm = statistics.sum(values, axis=axes, keepdims=True) if ord == "nuc" else _extreme(values, axes, ord == 2)
+        norm = _total(values, axes) if ord == "nuc" else _extreme(values, axes, ord == 2)
     elif ord in (1, -1, math.inf, -math.inf):
-        sums = statistics.sum(abs(stacks.widened(x)), axis=-2 if ord in (1, -1) else -1, keepdims=True)
+        sums = _total(x, axes[:1] if ord in (1, -1) else axes[1:])
         norm = _extreme(sums, axes, ord in (1, math.inf))
     else:
         raise ValueError(f'matrix_norm takes the order "fro", "nuc", 1, 2, inf or the negative of one, not {ord!r}')
