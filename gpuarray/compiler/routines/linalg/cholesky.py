@@ -22,19 +22,19 @@ def factor(source: Span, result: Span, batch: int, order: int) -> tuple[Node, Sp
     """The lower factor, laid out as `result`, and a flag that is set if a pivot is not positive."""
     width, work = strip_width(order, source.base.dtype), Span.dense(None, order, order + 1)
     job = Work(batch * order**2, 1, {"sources": source, "works": work, "flags": work.flag(batch), "order": order})
-    work = work.on(kernel(_scale_to_unit_diagonal, [job], result=batch * work.apart + 1))
+    work = work.on(kernel(_scale_to_unit_diagonal, job, result=batch * work.apart + 1))
     for start in range(0, order, width):
         length = order - start
         team, rest = team_size(max(length, width), 2), length - width
         chunks = -(-rest // (team - width)) if rest > 0 else 1
         spans = {"corners": work.at(start, start), "flags": work.flag(batch)}
         job = Work(batch * chunks, team, {**spans, "length": length, "chunks": chunks})
-        work = work.on(kernel(_cholesky_panel, [job], width, result=work.base))
+        work = work.on(kernel(_cholesky_panel, job, width, result=work.base))
         if rest > 0:
             target, rows = work.at(start + width, start + width), work.at(start, start + width + 1)
             work = work.on(subtract_product(batch, rest, rest, width, target, rows.transposed(), rows, hermitian=True))
     job = Work(batch * order**2, 1, {"sources": source, "works": work, "results": result, "order": order})
-    return kernel(_unscale_factor, [job], result=job.tasks), work.flag(batch)
+    return kernel(_unscale_factor, job, result=job.tasks), work.flag(batch)
 
 
 def _half_exponent(source: Matrix, row: Value) -> Value:

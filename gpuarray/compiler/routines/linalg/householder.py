@@ -63,7 +63,7 @@ class Level(NamedTuple):
         spans = {"targets": target, "reflections": self.rows._replace(lanes=_LANES)}
         arguments: dict[str, int | Span] = {**spans, **sizes, "steps": self.steps, "tiles": self.tiles}
         work = Work(batch * self.tiles * across, self.blocks * self.width, arguments)
-        return kernel(_reflect, [work], self.width, result=target.base)
+        return kernel(_reflect, work, self.width, result=target.base)
 
 
 def factor(source: Span, batch: int, rows: int, columns: int, width: int) -> list[Level]:
@@ -77,7 +77,7 @@ def factor(source: Span, batch: int, rows: int, columns: int, width: int) -> lis
         packed = Span.dense(None, tiles * steps, (blocks + 1) * width + _LANES)
         sizes = {"rows": rows, "columns": columns, "block_rows": block_rows, "steps": steps, "tiles": tiles}
         work = Work(batch * tiles, blocks * width, {"sources": source, "results": packed, **sizes})
-        packed = packed.on(kernel(_find_reflections, [work], width, result=batch * packed.apart))
+        packed = packed.on(kernel(_find_reflections, work, width, result=batch * packed.apart))
         levels.append(Level(packed, width, steps, tiles, blocks, spacing))
         source, rows, block_rows, spacing = levels[-1].triangles, tiles * steps, steps, spacing * blocks
     return levels

@@ -64,7 +64,7 @@ class _Seating(NamedTuple):
         results = Span(None, (size + 1) * size + spare, size)
         spans = {"sources": Span.dense(source, size, size), "results": results}
         work = Work(batch, self.team, {**spans, "spares": results.at(size + 1, 0).strided(self.order, 1), "size": size})
-        return results.on(kernel(trace, [work], self, result=batch * results.apart, threads=self.threads))
+        return results.on(kernel(trace, work, self, result=batch * results.apart, threads=self.threads))
 
 
 class _Tournament:

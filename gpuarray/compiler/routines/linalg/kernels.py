@@ -142,6 +142,12 @@ class Work(NamedTuple):
     team: int
     arguments: dict[str, int | Span]
 
+    def launch(self, threads: int = WORKGROUP_SIZE) -> Launch:
+        words = [0, self.tasks, self.team]
+        for argument in self.arguments.values():
+            words += [step % 2**32 for step in argument[1:5]] if isinstance(argument, Span) else [argument % 2**32]
+        return Launch(words, grid(-(-self.tasks // (threads // self.team))))
+
 
 class _Signature(NamedTuple):
     trace: Callable[..., None]
@@ -156,31 +162,28 @@ class _Signature(NamedTuple):
 
 def kernel(
     trace: Callable[..., None],
-    works: Sequence[Work],
+    work: Work,
     *options: Hashable,
     result: Node | int,
     threads: int = WORKGROUP_SIZE,
+    then: Sequence[Launch] = (),
 ) -> Node:
-    """The node that the works write, in order. `result` is its size, or the node whose elements it starts with."""
+    """The node that a kernel writes. `result` is its size, or the node whose elements it starts with.
+
+    `then` holds further launches, of works with the same names and nodes.
+    """
     base = result if isinstance(result, Node) else None
-    spans = [argument for argument in works[0].arguments.values() if isinstance(argument, Span)]
+    spans = [argument for argument in work.arguments.values() if isinstance(argument, Span)]
     lanes = {span.node: span.lanes for span in spans if span.node is not None and span.node is not base}
     slots: dict[Node | None, int] = {node: slot for slot, node in enumerate(lanes)}
     arguments = [
         (name, slots.get(argument.node, -1) if isinstance(argument, Span) else None)
-        for name, argument in works[0].arguments.items()
+        for name, argument in work.arguments.items()
     ]
     inputs = (*lanes,) if base is None else (base, *lanes)
     signature = _Signature(trace, options, inputs[0].dtype, threads, tuple(lanes.values()), tuple(arguments))
-    plan = functools.partial(_plan, signature, [_launch(work, threads) for work in works], base is not None)
+    plan = functools.partial(_plan, signature, [work.launch(threads), *then], base is not None)
     return Node(ROUTINE, signature.dtype, result.size if isinstance(result, Node) else result, inputs, plan)
-
-
-def _launch(work: Work, threads: int) -> Launch:
-    words = [0, work.tasks, work.team]
-    for argument in work.arguments.values():
-        words += [step % 2**32 for step in argument[1:5]] if isinstance(argument, Span) else [argument % 2**32]
-    return Launch(words, grid(-(-work.tasks // (threads // work.team))))
 
 
 def _plan(signature: _Signature, launches: list[Launch], overwrites: bool, node: Node, traits: Traits) -> list[Step]:

@@ -32,12 +32,12 @@ def eliminate(work: Span, batch: int, order: int, columns: int) -> Span:
         sizes = {"rows": rows, "count": count}
         job = Work(batch, team_size(max(rows, width)), {"corners": corner, "panels": panel, **sizes})
         if rows <= WORKGROUP_SIZE:
-            panel = panel.on(kernel(_short_lu_panel, [job], width, result=batch * panel.apart))
+            panel = panel.on(kernel(_short_lu_panel, job, width, result=batch * panel.apart))
         else:
-            panel = panel.on(kernel(_tall_lu_panel, [job], result=batch * panel.apart))
+            panel = panel.on(kernel(_tall_lu_panel, job, result=batch * panel.apart))
         sizes |= {"length": length, "is_signed": order == columns}
         job = Work(batch * length, 1, {"corners": corner, "panels": panel, "flags": work.flag(batch), **sizes})
-        work = work.on(kernel(_swap_and_substitute, [job], width, result=work.base, threads=64))
+        work = work.on(kernel(_swap_and_substitute, job, width, result=work.base, threads=64))
         if rows > count:
             target, right = work.at(start + count, start + count), work.at(start, start + count)
             work = work.on(

@@ -25,13 +25,13 @@ def merge(values: Span, vectors: Span, couplings: Span, count: int, size: int) -
     table = Span.dense(None, _VALUE + 1, size)
     halves = {"values": values, "vectors": vectors}
     work = Work(count, 1, {**halves, "couplings": couplings, "tables": table, "size": size})
-    node = kernel(_deflate, [work], result=count * table.apart, threads=_THREADS)
+    node = kernel(_deflate, work, result=count * table.apart, threads=_THREADS)
     work = Work(count * size, team_size(size // 32, 4, 64), {"couplings": couplings, "tables": table, "size": size})
-    node = kernel(_find_roots, [work], result=node)
-    node = kernel(_reweigh, [Work(count * size, 1, {"tables": table, "size": size})], result=node, threads=_THREADS)
+    node = kernel(_find_roots, work, result=node)
+    node = kernel(_reweigh, Work(count * size, 1, {"tables": table, "size": size}), result=node, threads=_THREADS)
     table = table.on(node)
     work = Work(count * size, 1, {"tables": table, "results": Span.dense(None, size, size), "size": size})
-    return table.at(_VALUE, 0), kernel(_form_vectors, [work], result=count * size * size, threads=_THREADS)
+    return table.at(_VALUE, 0), kernel(_form_vectors, work, result=count * size * size, threads=_THREADS)
 
 
 def _deflate(team: Team, values: Stack, vectors: Stack, couplings: Stack, tables: Stack, size: Value) -> None:

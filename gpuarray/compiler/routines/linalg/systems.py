@@ -33,7 +33,7 @@ class System(NamedTuple):
         work, sides = triangular.solve_upper(work, batch, order, columns), columns - order
         arguments = {"works": work, "results": Span.dense(None, order, sides)}
         job = Work(batch * order * sides, 1, {**arguments, "order": order, "sides": sides})
-        return kernel(_unscale_solutions, [job], result=job.tasks), work.flag(batch)
+        return kernel(_unscale_solutions, job, result=job.tasks), work.flag(batch)
 
 
 def eliminate(matrices: Span, right: Span | None, batch: int, order: int, sides: int) -> System:
@@ -43,7 +43,7 @@ def eliminate(matrices: Span, right: Span | None, batch: int, order: int, sides:
     spans = {"matrices": matrices, "rights": right or matrices, "works": work, "flags": work.flag(batch)}
     team = 1 if batch * columns >= _MANY and order <= 1024 else team_size(order // 4)
     job = Work(batch * columns, team, {**spans, "order": order, "columns": columns, "is_identity": right is None})
-    work = work.on(kernel(_scale_columns, [job], result=batch * work.apart + 1))
+    work = work.on(kernel(_scale_columns, job, result=batch * work.apart + 1))
     return System(lu.eliminate(work, batch, order, columns), batch, order, columns)
 
 

@@ -24,7 +24,7 @@ def subtract_product(
     down, across = (-(-length // (side * _BLOCK)) for length in (rows, columns))
     sizes = {"rows": rows, "columns": columns, "inner": inner, "side": side, "down": down, "across": across}
     work = Work(batch * down * across, side * side, {"targets": target, "lefts": left, "rights": right, **sizes})
-    return kernel(_subtract_product, [work], hermitian, result=target.base)
+    return kernel(_subtract_product, work, hermitian, result=target.base)
 
 
 def _subtract_product(
@@ -86,7 +86,7 @@ def solve_upper(work: Span, batch: int, order: int, columns: int) -> Span:
             "targets": work.at(last, order).strided(-work.down, 1),
         }
         job = Work(batch * sides, 1, {**spans, "count": count, "sides": sides})
-        work = work.on(kernel(_back_substitute, [job], width, result=work.base, threads=64))
+        work = work.on(kernel(_back_substitute, job, width, result=work.base, threads=64))
         if start:
             target, left, right = work.at(0, order), work.at(0, start), work.at(start, order)
             work = work.on(subtract_product(batch, start, sides, count, target, left, right))

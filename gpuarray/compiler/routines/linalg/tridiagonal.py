@@ -4,7 +4,10 @@ A dispatch finishes the previous reflection and begins its own, in one pass over
 out both for itself, which costs less than another dispatch would.
 """
 
+import functools
+
 from gpuarray.compiler.control import Variable, when
+from gpuarray.compiler.launch import Launch
 from gpuarray.compiler.routines.linalg.householder import reflection
 from gpuarray.compiler.routines.linalg.kernels import Span, Team, Work, kernel, team_size
 from gpuarray.compiler.routines.linalg.memory import Stack
@@ -18,13 +21,22 @@ TAUS, DIAGONAL, OFF_DIAGONAL, VECTORS, MATRIX = 2, 3, 4, 6, 7
 
 
 def reduce(work: Node, batch: int, order: int) -> Node:
-    span, height = Span.dense(work, MATRIX + order, order), 32 // work.dtype.itemsize
-    works = []
-    for step in range(order):
-        chunks = max(-(-(order - step - 1) // height), 1)
-        sizes = {"order": order, "step": step, "chunks": chunks}
-        works.append(Work(batch * chunks, team_size((order - step) // 8), {"works": span, **sizes}))
-    return kernel(_tridiagonalise, works, height, result=work)
+    height = 32 // work.dtype.itemsize  # the rows of a team
+    later = _later_launches(batch, order, height)
+    return kernel(_tridiagonalise, _work(batch, order, height, 0), height, result=work, then=later)
+
+
+def _work(batch: int, order: int, height: int, step: int) -> Work:
+    chunks = max(-(-(order - step - 1) // height), 1)
+    sizes = {"order": order, "step": step, "chunks": chunks}
+    return Work(
+        batch * chunks, team_size((order - step) // 8), {"works": Span.dense(None, MATRIX + order, order), **sizes}
+    )
+
+
+@functools.lru_cache(maxsize=8)
+def _later_launches(batch: int, order: int, height: int) -> list[Launch]:
+    return [_work(batch, order, height, step).launch() for step in range(1, order)]
 
 
 def _tridiagonalise(team: Team, height: int, works: Stack, order: Value, step: Value, chunks: Value) -> None:
