@@ -16,7 +16,7 @@ from gpuarray.compiler.math.floats import copy_sign, is_finite, magnitude_bits
 from gpuarray.compiler.routines.linalg.kernels import Span, Team, Work, kernel, team_size
 from gpuarray.compiler.routines.linalg.memory import Board, Matrix, SharedMatrix, Stack, storage_barrier
 from gpuarray.compiler.routines.linalg.numbers import Number, Register, epsilon, inner_product, negligible
-from gpuarray.compiler.scalar import Value, builtin, constant, convert, define, larger, select
+from gpuarray.compiler.scalar import Value, builtin, constant, convert, define, fma, larger, select, smaller
 from gpuarray.compiler.shader import current, emit
 from gpuarray.compiler.types import U32
 from gpuarray.compiler.workgroup import SHARED_BYTES, barrier
@@ -115,9 +115,11 @@ class _Tournament:
         gap, scaled = gap * unit, coupling * unit
         slope = 1.0 / (gap + copy_sign(builtin("sqrt", gap * gap + scaled.squared()), gap))
         tangent = (scaled * slope).where(turns)
-        cosine = ieee.quotient(a.like(1), ieee.root(tangent.squared() + 1))
+        square = tangent.squared() + 1
+        rough = builtin("inverseSqrt", square)
+        cosine = fma(fma(-(square * rough), rough, 1), rough * 0.5, rough)
         sine = tangent * cosine
-        return _Rotation(sine, ieee.quotient(sine.squared(), cosine + 1)), tangent.dot(coupling)
+        return _Rotation(sine, sine.squared() / (cosine + 1)), tangent.dot(coupling)
 
     def rank(self, own: Value, key: Callable[[Value], Value]) -> Value:
         """The place of a row in the stable order of all rows' keys."""
@@ -156,8 +158,16 @@ def _jacobi_eigenpairs(
     sines = Board("sines", team.dtype, seating.seats * side)
     versines = Board("versines", real_part(team.dtype), seating.seats * side)
     own, first = team.member % side, team.seat * side
+    pairs = [team.member // side + start for start in range(0, side, seating.team // side)]
     with tournament.rounds() as rows_of:
-        p, q = rows_of(own)
+        (p, q), own_rows = (
+            rows_of(select(own < tournament.pairs, own, 0)),
+            [rows_of(smaller(pair, tournament.pairs - 1)) for pair in pairs],
+        )
+        # Loaded first, so that they arrive while the rotations are found.
+        blocks = [
+            [(square[row, p], square[row, q]) for square in (matrix, vectors) for row in rows] for rows in own_rows
+        ]
         with when(team.member < tournament.pairs):
             a, b = matrix[p, p].real, matrix[q, q].real
             rotation, moved = tournament.rotation(a, b, matrix[p, q], is_finite(a) & is_finite(b))
@@ -166,18 +176,15 @@ def _jacobi_eigenpairs(
             matrix[p, q] = matrix[q, p] = team.zero
         barrier()
         across = _Rotation(sines[first + own], versines[first + own].real)
-        with (
-            when(own < tournament.pairs),
-            loop_range(team.member // side, tournament.pairs, seating.team // side) as pair,
-        ):
-            rows, down = rows_of(pair), _Rotation(sines[first + pair].conj(), versines[first + pair].real)
-            upper, under = (across(matrix[row, p], matrix[row, q]) for row in rows)
-            turned = [across(vectors[row, p], vectors[row, q]) for row in rows]
-            for row, entries in zip(rows, turned, strict=True):
-                vectors[row, p], vectors[row, q] = entries
-            with when(pair != own):
-                for column, x, y in zip((p, q), upper, under, strict=True):
-                    matrix[rows[0], column], matrix[rows[1], column] = down(x, y)
+        for pair, rows, block in zip(pairs, own_rows, blocks, strict=True):
+            with when(larger(own, pair) < tournament.pairs):
+                down = _Rotation(sines[first + pair].conj(), versines[first + pair].real)
+                upper, under, *turned = (across(x, y) for x, y in block)
+                for row, entries in zip(rows, turned, strict=True):
+                    vectors[row, p], vectors[row, q] = entries
+                with when(pair != own):
+                    for column, x, y in zip((p, q), upper, under, strict=True):
+                        matrix[rows[0], column], matrix[rows[1], column] = down(x, y)
     with team.share(0, size) as j:
         place, squared = tournament.rank(j, lambda i: matrix[i, i].real), Variable(team.zero.real)
         result[size, place] = tournament.trusted(matrix[j, j].real)
