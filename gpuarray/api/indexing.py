@@ -11,6 +11,7 @@ from gpuarray.api import nodes, statistics
 from gpuarray.api.arguments import as_axis, broadcast, check_array, check_broadcasts_to, common_device
 from gpuarray.api.boxes import large_box, with_box
 from gpuarray.api.creation import asarray, astype, zeros
+from gpuarray.api.element_writes import extend_last_write
 from gpuarray.api.index_keys import Key, check_range, parse
 from gpuarray.api.logic import where
 from gpuarray.api.manipulation import reshape
@@ -129,7 +130,7 @@ def _assign(root: GPUArray, layout: Layout, value: GPUArray) -> None:
     elif layout.size and (box := large_box(layout, root.size)) is not None:
         with root.device._engine.lock:  # threads that write different elements must not lose each other's
             root._hold(with_box(root._node, box, value._read(layout.shape)))
-    else:
+    elif layout.size != 1 or not extend_last_write(root, layout.offset, value._read()):
         root._scatter(nodes.positions(layout, root.device)._read(), value._read(layout.shape))
 
 
