@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 import gpuarray
 from gpuarray import execution
 from gpuarray.api import host
@@ -88,6 +90,8 @@ def beside(value: Any, operands: Sequence[Any], device: Device) -> GPUArray:
 
 def astype(x: GPUArray, dtype: DType, /, *, copy: bool = True, device: Device | None = None) -> GPUArray:
     """`x` in another dtype, rounded once. Floats saturate to integers, with 0 for NaN; integers wrap."""
+    if isinstance(x, (np.ndarray, np.generic)):  # xarray casts its coordinates so, to mix them with our arrays
+        return asarray(x, dtype=dtype, device=device)
     check_array("astype", x)
     if not copy and device is None and dtype is x.dtype:
         return x

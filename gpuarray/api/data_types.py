@@ -82,10 +82,10 @@ def isdtype(dtype: DType, kind: DType | str | tuple[DType | str, ...]) -> bool:
 
 
 def result_type(*arrays_and_dtypes: GPUArray | DType | Scalar) -> DType:
-    """The dtype that an operation on these arrays, dtypes and scalars would have."""
+    """The dtype that an operation on these arrays, dtypes and scalars would have. Scalars alone give a default one."""
     operands = [scalar_kind(item) or _dtype_of(item) for item in arrays_and_dtypes]
-    if all(isinstance(operand, str) for operand in operands):
-        raise ValueError("result_type needs at least one array or dtype")
+    if not operands:
+        raise ValueError("result_type needs at least one array, dtype or scalar")
     return dtypes.promote_all(*operands)
 
 

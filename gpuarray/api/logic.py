@@ -1,10 +1,11 @@
 """Comparisons, tests of values, logic, bitwise operations and `where`."""
 
 import operator
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
+import gpuarray
 from gpuarray.api.arguments import check_array
 from gpuarray.api.creation import asarray, astype, cast, full_like
 from gpuarray.api.host import scalar_kind
@@ -142,9 +143,15 @@ def bitwise_right_shift(x1: Operand, x2: Operand, /) -> GPUArray:
     return apply("bitwise_right_shift", x1, x2)
 
 
-def where(condition: GPUArray, x1: Operand, x2: Operand, /) -> GPUArray:
-    """`x1` where `condition` is true, and `x2` elsewhere."""
+@overload
+def where(condition: GPUArray, /) -> tuple[GPUArray, ...]: ...
+@overload
+def where(condition: GPUArray, x1: Operand, x2: Operand, /) -> GPUArray: ...
+def where(condition: GPUArray, x1: Any = None, x2: Any = None, /) -> Any:
+    """`x1` where `condition` is true, and `x2` elsewhere. With neither, it is `nonzero`, as in NumPy."""
     check_array("where", condition)
+    if x1 is None and x2 is None:
+        return gpuarray.nonzero(condition)
     operands = Operands("where", (x1, x2), also=condition)
     chooser = cast(condition._read(operands.shape), dtypes.bool)
     return operands.result("where", operands.dtype, (chooser, *operands.nodes(operands.dtype)))

@@ -75,7 +75,7 @@ def cumulative_prod(
 
 
 def diff(
-    x: GPUArray, /, *, axis: int = -1, n: int = 1, prepend: Operand | None = None, append: Operand | None = None
+    x: GPUArray, /, n: int = 1, *, axis: int = -1, prepend: Operand | None = None, append: Operand | None = None
 ) -> GPUArray:
     """The differences of neighbours along an axis, taken `n` times. For booleans, whether they differ."""
     check_array("diff", x)

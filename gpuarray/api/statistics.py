@@ -101,15 +101,25 @@ def _variance(name: str, x: GPUArray, axis: Axes, correction: float, keepdims: b
     return total / builtins.max(count - correction, 0), dtypes.real_part(dtype)
 
 
-def var(x: GPUArray, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False) -> GPUArray:
-    """The variance, with `correction` taken from the count that divides it."""
-    variance, dtype = _variance("var", x, axis, correction, keepdims)
+def either_correction(name: str, correction: float | None, ddof: float) -> float:
+    if correction and ddof:
+        raise ValueError(f"{name} takes correction or ddof, not both")
+    return correction or ddof
+
+
+def var(
+    x: GPUArray, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False, ddof: float = 0
+) -> GPUArray:
+    """The variance, with `correction` taken from the count that divides it. `ddof` is NumPy's name for that."""
+    variance, dtype = _variance("var", x, axis, either_correction("var", correction, ddof), keepdims)
     return astype(variance, dtype, copy=False)
 
 
-def std(x: GPUArray, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False) -> GPUArray:
+def std(
+    x: GPUArray, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False, ddof: float = 0
+) -> GPUArray:
     """The standard deviation: the square root of `var`."""
-    variance, dtype = _variance("std", x, axis, correction, keepdims)
+    variance, dtype = _variance("std", x, axis, either_correction("std", correction, ddof), keepdims)
     return astype(sqrt(variance), dtype, copy=False)
 
 

@@ -6,6 +6,7 @@ from gpuarray.interop import (  # noqa: F401
     creation,
     einsum,
     elementwise,
+    extensions,
     identity,
     joining,
     ordering,

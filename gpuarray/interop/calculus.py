@@ -48,7 +48,9 @@ def _slope(f: GPUArray, spacing: Any, edge_order: int) -> GPUArray:
     steps = xp.broadcast_to(xp.asarray(steps, dtype=f.real.dtype, device=f.device), f.shape[-1] - 1)
     chords = xp.diff(f) / steps
     bends = xp.diff(chords) / (steps[:-1] + steps[1:])
-    inner = chords[..., :-1] + bends * steps[:-1] if np.ndim(spacing) else (f[..., 2:] - f[..., :-2]) / (2 * steps[1:])
+    inner = (f[..., 2:] - f[..., :-2]) / (2 * steps[1:])  # with even steps, a NaN in the middle plays no part
+    if np.ndim(spacing):
+        inner = xp.where(xp.all(steps == steps[0]), inner, chords[..., :-1] + bends * steps[:-1])
     first, last = chords[..., :1], chords[..., -1:]
     if edge_order == 2:
         first, last = first - bends[..., :1] * steps[0], last + bends[..., -1:] * steps[-1]

@@ -13,6 +13,7 @@ from gpuarray.api import nodes
 from gpuarray.api.arguments import as_axes, check_array
 from gpuarray.api.creation import as_arrays
 from gpuarray.api.reductions import accumulator, identity, reduce
+from gpuarray.api.statistics import either_correction
 from gpuarray.array import GPUArray
 from gpuarray.graph.dtypes import KIND, real_part
 from gpuarray.interop.arguments import along, cast, deliver, floating, numpy_dtype, operands, widened
@@ -145,9 +146,7 @@ def _spread(function: Function, finish: Function) -> Function:
         mean: Any = None,
         correction: float | None = None,
     ) -> GPUArray:
-        if correction is not None and ddof:
-            raise ValueError(f"{name} takes ddof or correction, not both")
-        ddof = ddof if correction is None else correction
+        ddof = either_correction(name, correction, ddof)
         if dtype is not None and np.iscomplexobj(a):
             dtype = np.promote_types(dtype, xp.complex64)
 

@@ -97,6 +97,21 @@ def unravel_index(indices: GPUArray, shape: Any, order: str = "C") -> tuple[GPUA
     return tuple(flat // math.prod(lengths[axis + 1 :]) % length for axis, length in enumerate(lengths))
 
 
+@implements(np.ravel_multi_index)
+def ravel_multi_index(multi_index: Any, dims: Any, mode: Any = "raise", order: str = "C") -> GPUArray:
+    coordinates, lengths = as_arrays("ravel_multi_index", list(multi_index)), as_shape(dims)
+    if len(coordinates) != len(lengths):
+        raise ValueError(f"ravel_multi_index got {len(coordinates)} coordinates for shape {lengths}")
+    axes = list(zip(coordinates, lengths, [mode] * len(lengths) if isinstance(mode, str) else mode, strict=True))
+    flat = xp.zeros((), dtype=xp.int64, device=coordinates[0].device)
+    for given, length, own_mode in axes[::-1] if order == "F" else axes:
+        check_cast("ravel_multi_index", given.dtype, xp.int64, "same_kind")
+        index = _in_range("ravel_multi_index", cast(given, xp.int64), length, own_mode)
+        failed = xp.any((index < 0) | (index >= length))
+        flat = nodes.unless(failed, ValueError, "ravel_multi_index got an index out of range", flat * length + index)
+    return flat
+
+
 @implements(np.copyto)
 def copyto(dst: GPUArray, src: Any, casting: str = "same_kind", where: Any = True) -> None:
     check_out(dst)

@@ -1,6 +1,8 @@
 """NumPy's functions, ufuncs and methods. Each expression runs on NumPy's arrays and on ours, and must agree."""
 
+import inspect
 import io
+import types
 
 import numpy as np
 import pytest
@@ -17,12 +19,15 @@ ARRAYS = {
     "v": np.float32([0.5, -1.25, 3, 0.5, 2, -7]),
     "n": np.float32([[1, np.nan, -2, 4], [np.nan] * 4, [3, 3, np.nan, -5]]),
     "e": np.float32([np.nan, np.inf, -np.inf, -0.0, 2.5, -27]),
+    "s": np.float32([[4, 1, 2], [1, 3, 0], [2, 0, 5]]),
     "i": np.int32([3, 0, 1, 3, 3, 5]),
     "z": np.complex64([1 + 2j, -0.55j, 3]),
 }
 ARRAYS["m"] = ARRAYS["x"] > 0
+#: The ufuncs themselves, as users have them who leave SciPy's own dispatch off.
+SPECIAL = {name: inspect.unwrap(getattr(scipy.special, name)) for name in ("erf", "expit", "xlogy", "log1p", "j0")}
 #: These stay on the host in both runs.
-HOST = {"np": np, "special": scipy.special, "h": np.arange(6, dtype=np.float32)}
+HOST = {"np": np, "special": types.SimpleNamespace(**SPECIAL), "h": np.arange(6, dtype=np.float32)}
 
 
 def cases(text):
@@ -108,6 +113,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
     [np.pad(v, (8, 13), mode) for mode in ("edge", "wrap", "reflect", "symmetric")]
     np.where(m, x, 0), np.where(h > 2, v, h), np.select([x > 1, m], [x, 5], -1), np.choose(i % 2, [v, h])
     x.take([1, 9]), np.take(x, i + 3, 1, mode="wrap"), np.take_along_axis(v, i, 0), np.unravel_index(i, (2, 3))
+    np.ravel_multi_index((i, 1), (6, 2)), np.ravel_multi_index((i, i), (2, 3), "wrap", "F"), np.gradient(e, h)
     np.copyto(x, h, where=m); v.put([0, 2], [9]); np.fill_diagonal(n, [1, 2]); np.putmask(e, e > 0, h); x, v, n, e
     np.put_along_axis(x, i[:4, None], 9, 1); t.fill(2); v.sort(); x, t, v
     z.real = h[:3]; z.imag = np.inf; v.real[1] = 4; z, v
@@ -123,6 +129,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
     np.zeros_like(x), np.ones_like(x, "i4", shape=3), np.full_like(x, h), np.empty_like(x).shape, x.astype(int)
     np.ones(2, like=x), np.arange(1, 7, 2, like=x), np.eye(2, k=1, like=x), np.array([1, 2], ndmin=2, like=x)
     np.linspace(v[0], v[2], 5), np.linspace(v, 1, 3, False, axis=1), np.meshgrid(v, h[:2], sparse=True)
+    np.linalg.eigvalsh(np.triu(s), "U"), np.linalg.svd(s, compute_uv=False), np.linalg.cond(s)
+    np.linalg.norm(t), np.linalg.norm(t, 1, (2, 0), True), np.linalg.norm(v, np.inf), np.cross(t, h[:3], axisa=1)
+    np.fft.fft(x, 4, 0), np.fft.irfft2(np.fft.rfft2(x, norm="ortho")), np.fft.fftshift(x, 1)
     np.shape(x), np.ndim(x), np.size(x, 1), np.iscomplexobj(z), x.nbytes, x.itemsize, np.result_type(x, z)
     np.shares_memory(x[::2], x[1::2]), np.shares_memory(x.T, x[1]), np.may_share_memory(x, x.copy())
 """)
@@ -137,6 +146,8 @@ def test_it_agrees_with_numpy_and_reads_nothing_back(expression):
     np.union1d(i, [9]), np.intersect1d(i, [5, 3, 8], return_indices=True), np.setdiff1d(i, [3])
     np.bincount(i), np.bincount(i, v, 8), np.bincount(i * 9), np.bincount(i * 9, e), np.digitize(v, h[::-1])
     np.histogram(x), np.histogram(v, [-1, 0.5, 3], weights=h), np.histogram(x, 40, (-1, 1), density=True)
+    np.linalg.lstsq(s[:, :2], h[:3])[:2], np.linalg.matrix_rank(s, 2.0), np.linalg.multi_dot([s, s, h[:3]])
+    np.linalg.solve(s, h[:3]), np.linalg.inv(s), np.linalg.det(s), np.linalg.cholesky(s), np.linalg.matrix_power(s, 2)
     np.allclose(x, x + 1e-9), np.array_equal(n, n), np.array_equal(n, n, True), np.array_equiv(x, v), 3 in v
     x.tolist(), x.item(7), x.item(1, 2), x.max().item(), round(v[1]), x.T.tobytes(), np.array2string(x)
 """)
@@ -162,6 +173,16 @@ def test_the_nan_reductions_keep_the_dtype(dtype):
         np.testing.assert_allclose(getattr(xp, name)(xp.asarray(host)), want, 4 * np.finfo(dtype).eps, strict=True)
 
 
+def test_the_namespace_takes_numpys_spellings_that_libraries_use():
+    host = ARRAYS["v"]
+    v = xp.asarray(host)
+    assert_agree([xp.where(v > 0), xp.diff(v, 2)], [np.where(host > 0), np.diff(host, 2)])
+    assert_agree([xp.std(v, ddof=1), xp.astype(host, xp.int8)], [host.std(ddof=1), host.astype(np.int8)])
+    assert (xp.result_type(1.5), xp.result_type(True, 1)) == (xp.float32, xp.int64)
+    with pytest.raises(ValueError, match="not both"):
+        xp.var(v, correction=1, ddof=1)
+
+
 def test_numpys_functions_fuse():
     x = xp.asarray(ARRAYS["x"])
     assert len(xp.explain(np.where(x > 0, np.exp(x), np.float32(2) * np.clip(x, -1, 1))).kernels) == 1
@@ -171,7 +192,7 @@ def test_numpys_functions_fuse():
     ("expression", "error", "message"),
     [
         ("np.frexp(x)", TypeError, "does not implement the ufunc frexp"),
-        ("special.j0.__dict__.get('__wrapped__', special.j0)(x)", TypeError, "does not implement the ufunc j0"),
+        ("special.j0(x)", TypeError, "does not implement the ufunc j0"),
         ("np.unwrap(x)", TypeError, "does not implement numpy.unwrap"),
         ("np.subtract.reduce(x)", TypeError, "subtract.reduce"),
         ("np.add.reduceat(v, [0])", TypeError, "add.reduceat"),
