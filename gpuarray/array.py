@@ -27,6 +27,7 @@ API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 #: Copying fewer elements than this costs less than the kernel that would avoid it.
 _LARGE = 1 << 14
 _FEW = 8
+_new = object.__new__
 
 _Method: TypeAlias = Callable[["GPUArray", "Operand"], "GPUArray"]
 
@@ -85,12 +86,18 @@ class GPUArray(Methods):
     def __init__(self, *args: object, **kwargs: object) -> None:
         raise TypeError("make a GPUArray with gpuarray.asarray or another creation function")
 
-    @classmethod
-    def _of(cls, node: Node, shape: Shape, device: Device) -> GPUArray:
-        self = object.__new__(cls)
-        self._base = self._layout = None
-        self._shape, self._device = shape, device
-        self._hold(node)
+    @staticmethod
+    def _of(node: Node, shape: Shape, device: Device) -> GPUArray:
+        # This runs for every operation, so it repeats `_hold` rather than call it.
+        self = _new(GPUArray)
+        self._base = self._layout = self._readers = None
+        self._shape = shape
+        self._device = device
+        self._node = node
+        if node.owner is None or not node.is_held():
+            node.owner = weakref.ref(self)
+        if node.depth >= execution.BACKLOG_DEPTH:
+            execution.limit_backlog(device, node)
         return self
 
     def _hold(self, node: Node) -> None:
@@ -102,8 +109,11 @@ class GPUArray(Methods):
 
     def _view(self, layout: Layout) -> GPUArray:
         """An array that shares this one's base, through a layout derived from `_strided`."""
-        result = object.__new__(GPUArray)
-        result._base, result._layout, result._shape, result._device = self._root, layout, layout.shape, self._device
+        result = _new(GPUArray)
+        result._base = self if self._base is None else self._base
+        result._layout = layout
+        result._shape = layout.shape
+        result._device = self._device
         return result
 
     @property
@@ -116,9 +126,14 @@ class GPUArray(Methods):
 
     def _read(self, shape: Shape | None = None) -> Node:
         """The present elements in row-major order, broadcast to `shape`."""
+        layout = self._layout
         if shape is not None and shape != self._shape:
-            return self._root._track(view(self._root._node, self._strided.broadcast(shape)))
-        return self._node if self._layout is None else self._root._track(view(self._root._node, self._layout))
+            layout = (layout or Layout.dense(self._shape)).broadcast(shape)
+        elif layout is None:
+            return self._node
+        root = self if self._base is None else self._base
+        node = root._node
+        return view(node, layout) if node.size < _LARGE else root._track(view(node, layout))
 
     def _track(self, reader: Node) -> Node:
         if self._node.size >= _LARGE and reader.size * _FEW <= self._node.size:

@@ -76,9 +76,11 @@ def download(device: Device, node: Node, start: int, shape: Shape) -> NDArray[An
         thread.recorder.note_read()
     engine = device._engine
     with engine.lock:
-        evaluate(device, [node, *[check.failed for check in node.checks if check.failed]])
         if node.checks:
+            evaluate(device, [node, *[check.failed for check in node.checks if check.failed]])
             verify(device, node)
+        elif node.storage is None:
+            evaluate(device, [node])
         host = np.empty(shape, node.dtype)
         if host.size:
             assert node.storage is not None
@@ -102,8 +104,9 @@ def limit_backlog(device: Device, node: Node) -> None:
     if node.depth >= _MAX_DEPTH:
         evaluate(device, [node], keep_held=True)
         return
-    allowed = min(_MAX_PINNED_BYTES, engine.pool.limit / 4)
-    if engine.pool.bytes_in_use > allowed and not next(_backlog_calls) % BACKLOG_DEPTH:
+    if not next(_backlog_calls) % BACKLOG_DEPTH and engine.pool.bytes_in_use > (
+        allowed := min(_MAX_PINNED_BYTES, engine.pool.limit / 4)
+    ):
         with engine.lock:
             sources = {source for waiting in unevaluated([node]) for source in waiting.inputs if source.op == STORED}
             pinned = [source.nbytes for source in sources if not source.is_held()]
@@ -117,8 +120,10 @@ def _run(device: Device, engine: Engine, step: Step) -> None:
         thread.recorder.note_step(device, step)
     results = [_overwritable(engine, step.outputs[0])] if step.overwrites else []
     for node in step.outputs[len(results) :]:
-        check_fits(node.dtype, node.size)
-        results.append(engine.pool.allocate(node.size * node.dtype.itemsize))
+        nbytes = node.size * node.dtype.itemsize
+        if nbytes > MAX_ELEMENTS:
+            check_fits(node.dtype, node.size)
+        results.append(engine.pool.allocate(nbytes))
     dispatch(device, step, storages + results)
     for node in step.members:
         node.computed = True

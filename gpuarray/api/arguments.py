@@ -68,6 +68,8 @@ def broadcast(name: str, *shapes: Shape) -> Shape:
 
 
 def check_broadcasts_to(name: str, shape: Shape, target: Shape) -> None:
+    if shape == target:
+        return
     if len(shape) > len(target) or any(a not in (1, b) for a, b in zip(shape[::-1], target[::-1], strict=False)):
         raise ValueError(f"{name} cannot broadcast shape {shape} to {target}")
 

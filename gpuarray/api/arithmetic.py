@@ -73,7 +73,7 @@ def nextafter(x1: Operand, x2: Operand, /) -> GPUArray:
 def pow(x1: Operand, x2: Operand, /) -> GPUArray:
     """`x1 ** x2`. The scalar exponents 2, 0.5 and -1 mean `square`, `sqrt` and `reciprocal`, as in NumPy."""
     if isinstance(x1, GPUArray) and scalar_kind(x2) in ("i", "u", "f"):
-        dtype = Operands("pow", (x1, x2)).dtype
+        dtype = x1.dtype if KIND[x1.dtype] in "fc" else Operands("pow", (x1, x2)).dtype
         if KIND[dtype] in "iu" and x2 < 0:  # type: ignore[operator]
             raise ValueError(f"pow cannot raise integers to the negative power {x2}: cast them to a floating dtype")
         for exponent, exact in ((2, square), (0.5, sqrt), (-1, reciprocal)):

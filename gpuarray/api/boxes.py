@@ -7,9 +7,9 @@ would first copy the array, since the values still read it.
 import functools
 import operator
 
-from gpuarray.graph import dtypes
+from gpuarray.graph.dtypes import bool, uint32
 from gpuarray.graph.layout import Inset, Layout
-from gpuarray.graph.node import CONSTANT, Node, indices, view
+from gpuarray.graph.node import CONSTANT, VIEW, Node, indices, view
 
 
 @functools.lru_cache(maxsize=1024)
@@ -26,17 +26,22 @@ def large_box(layout: Layout, size: int) -> Inset | None:
 
 
 def with_box(base: Node, box: Inset, values: Node) -> Node:
-    size, rank = base.size, len(box.shape)
-
-    def number(value: int) -> Node:
-        return Node(CONSTANT, dtypes.uint32, size, (), (value,))
-
-    tests = []
-    for axis, (start, length) in enumerate(zip(box.starts, box.inside.shape, strict=True)):
-        if length < box.shape[axis]:
-            # A coordinate before the box wraps around to a large one.
-            along = Layout(box.shape, (0,) * axis + (1,) + (0,) * (rank - 1 - axis))
-            coordinate = Node("subtract", dtypes.uint32, size, (view(indices(box.shape[axis]), along), number(start)))
-            tests.append(Node("less", dtypes.bool, size, (coordinate, number(length))))
-    inside = functools.reduce(lambda a, b: Node("bitwise_and", dtypes.bool, size, (a, b)), tests)
+    size, inside = base.size, None
+    positions = indices(size)
+    for layout, length in _coordinates(box):
+        coordinate = Node(VIEW, uint32, size, (positions,), layout)
+        test = Node("less", bool, size, (coordinate, Node(CONSTANT, uint32, size, (), (length,))))
+        inside = test if inside is None else Node("bitwise_and", bool, size, (inside, test))
+    assert inside is not None
     return Node("where", base.dtype, size, (inside, view(values, box), base))
+
+
+@functools.lru_cache(maxsize=1024)
+def _coordinates(box: Inset) -> list[tuple[Layout, int]]:
+    """For each axis with margins: the coordinate from the box's start, which wraps before it, and the box's length."""
+    axes = range(len(box.shape))
+    return [
+        (Layout(box.shape, tuple(int(other == axis) for other in axes), -box.starts[axis]), box.inside.shape[axis])
+        for axis in axes
+        if box.inside.shape[axis] < box.shape[axis]
+    ]

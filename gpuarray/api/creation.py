@@ -76,6 +76,8 @@ def as_arrays(name: str, values: Sequence[Any]) -> list[GPUArray]:
     if not arrays:
         check_array(name, values[0])
     device = common_device(name, arrays)
+    if len(arrays) == len(values):
+        return arrays
     return [value if isinstance(value, GPUArray) else beside(value, values, device) for value in values]
 
 

@@ -50,6 +50,9 @@ def _roots(name: str, arrays: tuple[GPUArray, ...]) -> dict[Device, list[Node]]:
 
 def evaluate(*arrays: GPUArray) -> None:
     """Plan these arrays together and queue their kernels, without waiting. A view stands for the array it shows."""
+    if len(arrays) == 1 and type(arrays[0]) is GPUArray:
+        execution.evaluate(arrays[0]._device, [arrays[0]._root._node])
+        return
     for device, roots in _roots("evaluate", arrays).items():
         execution.evaluate(device, roots)
 

@@ -39,8 +39,8 @@ def parse(layout: Layout, key: Any) -> Key:
     parts = key if isinstance(key, tuple) else (key,)
     plain: list[Any] = []
     for part in parts:
-        if type(part) is slice and {type(part.start), type(part.stop), type(part.step)} <= _BOUNDS:
-            plain.append((part.start, part.stop, part.step))
+        if type(part) is slice and part.step is None and type(part.start) in _BOUNDS and type(part.stop) in _BOUNDS:
+            plain.append((part.start, part.stop))
         elif type(part) in _BOUNDS or part is ...:
             plain.append(part)
         else:

@@ -100,9 +100,10 @@ def set_item(x: GPUArray, index: Any, value: Operand) -> None:
     key, root = parse(x._strided, index), x._root
     if x._strided.repeats():
         raise ValueError("a broadcast view cannot be written, since its elements repeat: write to a copy")
-    if isinstance(value, GPUArray):
+    if isinstance(value, GPUArray) and value._device is not x._device:
         common_device("assignment", [x, value])
-    value = asarray(value, dtype=x.dtype, device=x.device)
+    if not isinstance(value, GPUArray) or value.dtype is not x.dtype:
+        value = asarray(value, dtype=x.dtype, device=x.device)
     if not key.picks:
         _assign(root, key.layout, value)
     elif len(key.picks) == 1 and key.picks[0].is_mask and value.size == 1:

@@ -10,6 +10,7 @@ from gpuarray.api.arguments import as_axes, as_axis, as_integers, as_shape, broa
 from gpuarray.api.arithmetic import conj
 from gpuarray.api.creation import as_arrays, astype, cast, zeros
 from gpuarray.api.manipulation import moveaxis, permute_dims, reshape
+from gpuarray.api.primitives import mode
 from gpuarray.api.reductions import accumulator, reduce
 from gpuarray.array import GPUArray, Operand
 from gpuarray.graph.dtypes import KIND, DType, promote
@@ -28,11 +29,25 @@ def matmul(x1: Operand, x2: Operand, /) -> GPUArray:
     A vector is a row on the left and a column on the right, and the result lacks that axis.
     """
     a, b = as_arrays("matmul", (x1, x2))
-    if not a.ndim or not b.ndim or a.shape[-1] != b.shape[-min(b.ndim, 2)]:
+    left, right, shape = _factors(a._strided, b._strided)
+    return _contract(a._view(left), b._view(right), shape)
+
+
+@functools.lru_cache(maxsize=1024)
+def _factors(a: Layout, b: Layout) -> tuple[Layout, Layout, Shape]:
+    """Both as stacks of lines along the inner axis, and the shape of their product."""
+    if not a.shape or not b.shape or a.shape[-1] != b.shape[-min(len(b.shape), 2)]:
         raise ValueError(f"matmul cannot multiply shapes {a.shape} and {b.shape}")
     batch = broadcast("matmul", a.shape[:-2], b.shape[:-2])
-    shape = batch + a.shape[-2:-1] + b.shape[-1:] * (b.ndim > 1)
-    return _contract(a if a.ndim > 1 else a[None], b.mT if b.ndim > 1 else b[None], batch, shape)
+    shape = batch + a.shape[-2:-1] + b.shape[-1:] * (len(b.shape) > 1)
+    a = a if len(a.shape) > 1 else _with_axis(a, -1)
+    b = b.permuted((*range(len(b.shape) - 2), -1, -2)) if len(b.shape) > 1 else _with_axis(b, -1)
+    a, b = (one.broadcast(batch + one.shape[-2:]) for one in (a, b))
+    if batch and a.size and not any(b.strides[:-2]):  # one right operand: the batch may be just more rows
+        rows_alone = a.reshaped((a.size // a.shape[-1], a.shape[-1]))
+        if rows_alone is not None:
+            return rows_alone, Layout(b.shape[-2:], b.strides[-2:], b.offset), shape
+    return a, b, shape
 
 
 def tensordot(x1: GPUArray, x2: GPUArray, /, *, axes: int | Sequence[int | Sequence[int]] = 2) -> GPUArray:
@@ -53,7 +68,7 @@ def tensordot(x1: GPUArray, x2: GPUArray, /, *, axes: int | Sequence[int | Seque
         moved, kept = permute_dims(x, [*(axis for axis in range(x.ndim) if axis not in own), *own]), x.ndim - len(own)
         matrices.append(reshape(moved, (math.prod(moved.shape[:kept]), math.prod(moved.shape[kept:]))))
         shape += moved.shape[:kept]
-    return _contract(matrices[0], matrices[1], (), as_shape(shape))
+    return _contract(matrices[0], matrices[1], as_shape(shape))
 
 
 def vecdot(x1: GPUArray, x2: GPUArray, /, *, axis: int = -1) -> GPUArray:
@@ -67,18 +82,12 @@ def vecdot(x1: GPUArray, x2: GPUArray, /, *, axis: int = -1) -> GPUArray:
     return astype(_sum_products("vecdot", a, b, shared, dtype), dtype, copy=False)
 
 
-def _contract(a: GPUArray, b: GPUArray, batch: Shape, shape: Shape) -> GPUArray:
+def _contract(a: GPUArray, b: GPUArray, shape: Shape) -> GPUArray:
     """Contract the last axes of (..., rows, inner) and (..., columns, inner). The result takes `shape`."""
     dtype = promote(a.dtype, b.dtype)
     execution.check_fits(dtype, math.prod(shape))
-    if not a.size or not b.size:
+    if 0 in a.shape or 0 in b.shape:
         return zeros(shape, dtype=dtype, device=a.device)
-    if batch:
-        a, b = (x._view(x._strided.broadcast(batch + x.shape[-2:])) for x in (a, b))
-    if batch and not any(b._strided.strides[:-2]):  # one right operand: the batch may be just more rows
-        rows_alone = a._strided.reshaped((a.size // a.shape[-1], a.shape[-1]))
-        if rows_alone is not None:
-            a, b = a._view(rows_alone), b[(0,) * len(batch)]
     (rows, inner), columns = a.shape[-2:], b.shape[-2]
     is_slight = min(rows, columns) <= _THIN or rows * columns <= _FEW or inner == 1
     multiply = _fused if is_slight and a.size * columns <= execution.MAX_ELEMENTS else _tiled
@@ -88,8 +97,9 @@ def _contract(a: GPUArray, b: GPUArray, batch: Shape, shape: Shape) -> GPUArray:
 def _sum_products(name: str, a: GPUArray, b: GPUArray, axis: int, dtype: DType) -> GPUArray:
     shape, sums = broadcast(name, a.shape, b.shape), accumulator(dtype)
     # Cast behind the broadcast, or the widened operand might be stored.
-    left, right = (GPUArray._of(cast(cast(x._read(shape), dtype), sums), shape, x.device) for x in (a, b))
-    return reduce(name, "add", left * right, axis, False)
+    left, right = cast(cast(a._read(shape), dtype), sums), cast(cast(b._read(shape), dtype), sums)
+    products = Node("multiply", sums, left.size, (left, right), None, mode.fast)
+    return reduce(name, "add", GPUArray._of(products, shape, a.device), axis, False)
 
 
 def _fused(a: GPUArray, b: GPUArray, dtype: DType) -> GPUArray:
@@ -115,7 +125,7 @@ def _with_axis(layout: Layout, at: int) -> Layout:
 def _tiled(a: GPUArray, b: GPUArray, dtype: DType) -> GPUArray:
     (left, left_layout), (right, right_layout) = _operand(a, dtype), _operand(b, dtype)
     sums = accumulator(dtype)
-    work = product(left_layout, right_layout, sums)
+    work = product(left_layout, right_layout, sums, a.device._engine.traits.many_registers)
     shape = (*a.shape[:-2], work.parts, a.shape[-2], b.shape[-2])
     execution.check_fits(sums, math.prod(shape))
     parts = GPUArray._of(Node(PRODUCT, sums, math.prod(shape), (left, right), work), shape, a.device)

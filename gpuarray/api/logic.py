@@ -1,5 +1,6 @@
 """Comparisons, tests of values, logic, bitwise operations and `where`."""
 
+import functools
 import operator
 from typing import Any, overload
 
@@ -15,12 +16,13 @@ from gpuarray.graph import dtypes
 from gpuarray.graph.dtypes import KIND
 
 _RELATIONS = {"less": operator.lt, "less_equal": operator.le, "equal": operator.eq}
+_limits = functools.cache(np.iinfo)
 
 
 def _compare(op: str, name: str, x1: Any, x2: Any) -> GPUArray:
-    for array, number in ((x1, x2), (x2, x1)):
+    for array, number in () if type(x1) is type(x2) else ((x1, x2), (x2, x1)):
         if isinstance(array, GPUArray) and KIND[array.dtype] in "iu" and scalar_kind(number) in ("i", "u"):
-            limits = np.iinfo(array.dtype)
+            limits = _limits(array.dtype)
             if not limits.min <= int(number) <= limits.max:  # then every element compares as 0 does
                 pair = (0, int(number)) if array is x1 else (int(number), 0)
                 return full_like(array, _RELATIONS[op](*pair), dtype=dtypes.bool)

@@ -1,5 +1,6 @@
 """Building blocks for functions that work below the standard: flat positions, gathers, scatters and checks."""
 
+import functools
 import math
 from collections.abc import Callable
 
@@ -22,13 +23,17 @@ MAX_CHECKS = 32
 
 def positions(layout: Layout, device: Device) -> GPUArray:
     """The uint32 position of each element of a layout. Of `Layout.dense(shape)`, that is the row-major index."""
-    size = layout.reach(0, layout.size)[1] if layout.size else 0
-    return GPUArray._of(graph.view(graph.indices(size), layout), layout.shape, device)
+    return GPUArray._of(graph.view(graph.indices(_extent(layout)), layout), layout.shape, device)
+
+
+@functools.lru_cache(maxsize=1024)
+def _extent(layout: Layout) -> int:
+    return layout.reach(0, layout.size)[1] if layout.size else 0
 
 
 def coordinates(shape: Shape, axis: int, device: Device) -> GPUArray:
     """Each element's uint32 coordinate along an axis."""
-    return positions(Layout(shape, tuple(int(other == axis) for other in range(len(shape)))), device)
+    return positions(Layout(shape, (0,) * axis + (1,) + (0,) * (len(shape) - 1 - axis)), device)
 
 
 def gather(x: GPUArray, flat: GPUArray) -> GPUArray:

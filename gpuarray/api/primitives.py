@@ -120,7 +120,7 @@ def apply(op: str, first: Any, second: Any = _ABSENT, /, *, name: str = "", floa
     if type(array) is GPUArray:
         shape = array._shape
         if other is _ABSENT:
-            node = array._read()
+            node = array._node if array._layout is None else array._read()
             dtype, result = _signature(op, name, floating, node.dtype)
             inputs = (node if node.dtype is dtype else cast(node, dtype),)
         elif type(other) is GPUArray and other._device is array._device:
@@ -129,7 +129,7 @@ def apply(op: str, first: Any, second: Any = _ABSENT, /, *, name: str = "", floa
             dtype, result = _signature(op, name, floating, node.dtype, right.dtype)
             inputs = (node, right) if node.dtype is dtype is right.dtype else (cast(node, dtype), cast(right, dtype))
         elif type(other) in _PYTHON_KINDS:
-            node = array._read()
+            node = array._node if array._layout is None else array._read()
             dtype, result = _signature(op, name, floating, node.dtype, _PYTHON_KINDS[type(other)])
             number = Node(CONSTANT, dtype, node.size, (), _number_words(other, dtype))
             node = node if node.dtype is dtype else cast(node, dtype)

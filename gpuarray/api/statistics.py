@@ -16,6 +16,7 @@ from gpuarray.api.reductions import accumulator, reduce
 from gpuarray.array import GPUArray
 from gpuarray.graph import dtypes
 from gpuarray.graph.dtypes import KIND, DType, as_dtype
+from gpuarray.graph.node import Node
 
 Axes = int | Sequence[int] | None
 
@@ -81,7 +82,7 @@ def _averaged(name: str, x: GPUArray, axis: Axes) -> tuple[GPUArray, DType, int]
     """`x` in the dtype that it is averaged in, the dtype of the result, and the number of values in each average."""
     check_array(name, x)
     dtype = x.dtype if KIND[x.dtype] in "fc" else dtypes.float32
-    count = math.prod(x.shape[a] for a in as_axes(name, axis, x.ndim))
+    count = math.prod(map(x.shape.__getitem__, as_axes(name, axis, x.ndim)))
     return astype(x, accumulator(dtype), copy=False), dtype, count
 
 
@@ -134,10 +135,9 @@ def _position_of_extreme(name: str, primitive: str, x: GPUArray, axis: int | Non
         is_extreme = (x == reduce(name, primitive, x, axis, True)) | isnan(x)
         return astype(reduce(name, "minimum", where(is_extreme, position, nodes.NOWHERE), axis, keepdims), dtypes.int64)
     # One pass: the smallest of (rank, position) pairs, where NaN ranks first.
-    key = nodes.sort_key(x)
-    rank = ~key if primitive == "maximum" else where(isnan(x), 0, key)
-    best = reduce(name, "minimum", astype(rank, dtypes.uint64) << 32 | position, axis, keepdims)
-    return astype(best & 0xFFFFFFFF, dtypes.int64)
+    rank = "largest_first" if primitive == "maximum" else "smallest_first"
+    pairs = GPUArray._of(Node(rank, dtypes.uint64, x.size, (position._read(), x._read())), x.shape, x.device)
+    return astype(astype(reduce(name, "minimum", pairs, axis, keepdims), dtypes.uint32), dtypes.int64)
 
 
 def argmax(x: GPUArray, /, *, axis: int | None = None, keepdims: bool = False) -> GPUArray:

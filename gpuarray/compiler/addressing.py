@@ -49,6 +49,8 @@ class Loader:
 
     def __init__(self, expression: Expression, lanes: int, parameters: Parameters, slot: int, prefix: str) -> None:
         self._instructions, self._forms, self.lanes = expression.instructions, expression.paths, lanes
+        #: Set if every run of neighbouring elements is known to start a unit.
+        self.is_aligned = False
         self._frames = [
             [parameters.add(f"{prefix}shape{number}_length{axis}") for axis in range(1, rank)]
             for number, rank in enumerate(expression.frames)
@@ -112,7 +114,8 @@ class Loader:
         if isinstance(stride, int) and not stride:
             return [self.one(source, start)] * self.lanes
         if isinstance(stride, int) and read.op == LOAD:
-            return self.inputs[read.binding].load_run(start)
+            buffer = self.inputs[read.binding]
+            return buffer.load_unit(start // self.lanes) if self.is_aligned else buffer.load_run(start)
         return [self.one(source, _advanced(start, lane, stride)) for lane in range(self.lanes)]
 
     def fetch(self, sources: list[int], first: Value, unit: Value | None) -> Fetched:

@@ -1,33 +1,44 @@
-"""The elementwise kernel: each thread computes one unit of every output."""
+"""The elementwise kernel: each thread computes a unit or two of every output."""
 
 import functools
 
 from gpuarray.compiler import transposing
 from gpuarray.compiler.bindings import Buffer, Parameters
-from gpuarray.compiler.evaluator import Evaluator, lanes_for
+from gpuarray.compiler.evaluator import Evaluator, can_unroll, lanes_for, total_weight
 from gpuarray.compiler.fusion import Group
-from gpuarray.compiler.kernel import Expression
+from gpuarray.compiler.kernel import LOAD, Expression
 from gpuarray.compiler.launch import WORKGROUP_SIZE, Launch, Step, entry_point, grid
 from gpuarray.compiler.lowering import lower, spans
 from gpuarray.compiler.shader import building, emit
 from gpuarray.runtime.traits import Traits
+
+_BUSY_WEIGHT = 4
 
 
 def plan(group: Group, traits: Traits) -> Step:
     expression, arguments = lower(group, group.outputs)
     if (step := transposing.plan(group, expression, arguments, traits)) is not None:
         return step
-    source, lanes = render(expression, traits)
-    units, each, reads = -(-group.size // lanes), lanes * WORKGROUP_SIZE, arguments.reads + [[()]] * len(group.outputs)
-    launch = Launch([0, units, *arguments.words], grid(-(-units // WORKGROUP_SIZE)))
+    source, lanes, shares = render(expression, traits)
+    units, each = -(-group.size // lanes), lanes * shares * WORKGROUP_SIZE
+    reads = arguments.reads + [[()]] * len(group.outputs)
+    launch = Launch([0, units, *arguments.words], grid(-(-group.size // each)))
     step = Step(source, arguments.nodes, group.outputs, [launch], expression.operations, group.members)
     return step._replace(reach=lambda first, stop: spans(reads, first * each, stop * each))
 
 
+def _shares(expression: Expression, lanes: int, traits: Traits) -> int:
+    """The units of a thread. While it computes, it has no load in flight; with two units, that is half as often."""
+    loads = [load for load in expression.instructions if load.op == LOAD]
+    is_busy = total_weight(expression, traits) >= _BUSY_WEIGHT and 0 < len(loads) <= 2
+    return 2 if traits.slow_memory and is_busy and can_unroll(expression, 2 * lanes, traits) else 1
+
+
 @functools.lru_cache(maxsize=2048)
-def render(expression: Expression, traits: Traits) -> tuple[str, int]:
-    """The WGSL, and the elements that a thread computes."""
+def render(expression: Expression, traits: Traits) -> tuple[str, int, int]:
+    """The WGSL, the elements in a unit, and the units that a thread computes."""
     lanes = lanes_for(expression, traits)
+    shares = _shares(expression, lanes, traits)
     with building(traits) as shader:
         parameters = Parameters()
         units = parameters.add("units")
@@ -37,10 +48,14 @@ def render(expression: Expression, traits: Traits) -> tuple[str, int]:
             for number, dtype in enumerate(expression.result_dtypes)
         ]
         with entry_point(parameters) as (workgroup, thread):
-            unit = workgroup * WORKGROUP_SIZE + thread
+            own = [workgroup * (shares * WORKGROUP_SIZE) + thread]
+            own += [own[0] + share * WORKGROUP_SIZE for share in range(1, shares)]
             # Buffers are padded, so the last unit needs no special care.
-            emit(f"if {unit.code} >= {units.code} {{ return; }}")
-            results = evaluator.evaluate(unit * lanes, unit)
-            for number, output in enumerate(outputs):
-                output.store_unit(unit, [lane[number] for lane in results])
-        return shader.text(), lanes
+            emit(f"if {own[0].code} >= {units.code} {{ return; }}")
+            results = evaluator.compute([lane for unit in own for lane in evaluator.operands(unit * lanes, unit)])
+            for share, unit in enumerate(own):
+                if share:
+                    emit(f"if {unit.code} >= {units.code} {{ return; }}")
+                for number, output in enumerate(outputs):
+                    output.store_unit(unit, [lane[number] for lane in results[share * lanes :][:lanes]])
+        return shader.text(), lanes, shares

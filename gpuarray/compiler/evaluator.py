@@ -4,7 +4,7 @@ import functools
 from collections.abc import Sequence
 from contextlib import nullcontext
 from itertools import pairwise, repeat
-from typing import Any
+from typing import Any, TypeAlias
 
 from gpuarray.compiler import math
 from gpuarray.compiler.addressing import Fetched, Loader
@@ -25,14 +25,28 @@ _MAX_UNROLLED_WEIGHT = 512
 _ALL = slice(None)
 
 
+Lanes: TypeAlias = list[list[Words]]
+
+
+def total_weight(expression: Expression, traits: Traits) -> int:
+    return sum(weight(op, dtype, traits) for op, dtype in expression.primitives)
+
+
+def has_software(expression: Expression, traits: Traits) -> bool:
+    return any(is_software(op, dtype, traits) for op, dtype in expression.primitives)
+
+
+def can_unroll(expression: Expression, lanes: int, traits: Traits) -> bool:
+    return total_weight(expression, traits) * lanes <= _MAX_UNROLLED_WEIGHT
+
+
 def lanes_for(expression: Expression, traits: Traits) -> int:
     """Elements a thread: enough for wide accesses, and for whole words of the narrowest array."""
     instructions = expression.instructions
     sizes = [load.dtype.itemsize for load in instructions if load.op == LOAD]
     sizes += [dtype.itemsize for dtype in expression.result_dtypes]
     lanes = BYTES_PER_THREAD // max(sizes)
-    total = sum(weight(op, dtype, traits) for op, dtype in expression.primitives)
-    if any(path.strides for path in expression.paths) or total * lanes > _MAX_UNROLLED_WEIGHT:
+    if any(path.strides for path in expression.paths) or not can_unroll(expression, lanes, traits):
         lanes = min(lanes, 4)
     return max(lanes, 4 // min(sizes))
 
@@ -59,14 +73,20 @@ class Evaluator:
         return [number for number in self.expression.needed_by(wanted) if instructions[number].op in (LOAD, INDEX)]
 
     def evaluate(
+        self, first: Value, unit: Value | None, reduced: Sequence[list[Words]] = (), given: Fetched | None = None
+    ) -> Lanes:
+        """For each lane, the results. See `operands`."""
+        return self.compute(self.operands(first, unit, reduced, given))
+
+    def operands(
         self,
         first: Value,
         unit: Value | None,
         reduced: Sequence[list[Words]] = (),
-        wanted: slice = _ALL,
         given: Fetched | None = None,
-    ) -> list[list[Words]]:
-        """For each lane, the `wanted` results.
+        wanted: slice = _ALL,
+    ) -> Lanes:
+        """For each lane, what the `wanted` results are computed from.
 
         `first` is the index of lane 0, and `unit` its place in dense inputs, or None if it may not start a unit.
         `reduced` has each lane's results of the kernel's reductions so far, and `given` what is fetched already.
@@ -75,16 +95,18 @@ class Evaluator:
         fetched = dict(given or {})
         fetched |= self.loader.fetch([source for source in self.sources(wanted) if source not in fetched], first, unit)
         fetched |= {at: reduced[instructions[at].binding] for at in needed if instructions[at].op == REDUCE}
-        loaded = [fetched[number] for number in needed if number in fetched]
-        operands = [[source[lane] for source in loaded] for lane in range(self.lanes)]
-        element = functools.partial(self._element, needed, wanted)
-        if any(is_software(*step, current().traits) for step in self.expression.primitives):
+        return [[fetched[number][lane] for number in needed if number in fetched] for lane in range(self.lanes)]
+
+    def compute(self, operands: Lanes, wanted: slice = _ALL, redoes: bool = True) -> Lanes:
+        """For any number of lanes, the `wanted` results. Unless it `redoes` them, they are void if `redo` is set."""
+        element = functools.partial(self._element, self.expression.needed_by(wanted), wanted)
+        if has_software(self.expression, current().traits):
             careful = trace(self._name, element, operands[0], quick=False)
             blank = replace_leaves(careful.result, repeat(constant(0, U32)))
-            return _in_turn(careful, operands, [blank] * self.lanes, redo=False)
+            return _in_turn(careful, operands, [blank] * len(operands), redo=False)
         quick = trace(self._name, element, operands[0], quick=True)
         results = [quick(*lane) for lane in operands]
-        if not quick.may_redo:
+        if not quick.may_redo or not redoes:
             return results
         return _in_turn(trace(self._name, element, operands[0], quick=False), operands, results, redo=True)
 

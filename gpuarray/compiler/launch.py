@@ -12,7 +12,7 @@ from gpuarray.graph import reduction
 from gpuarray.graph.node import Node
 
 WORKGROUP_SIZE = reduction.WORKGROUP_SIZE
-MAX_GRID = 65535
+_MAX_GRID = 65535
 WORKGROUP_NUMBER = "workgroup_id.y * workgroups.x + workgroup_id.x"
 
 #: A half-open range of positions in an array, which may overhang it.
@@ -45,7 +45,7 @@ class Step(NamedTuple):
 
 def grid(workgroups: int) -> tuple[int, int]:
     """A near-exact cover of any number of workgroups within the limit of each dimension."""
-    rows = -(-workgroups // MAX_GRID)
+    rows = -(-workgroups // _MAX_GRID)
     return -(-workgroups // rows), rows
 
 

@@ -1,6 +1,7 @@
 """The outputs of a kernel whose threads each produce a few neighbouring elements of one row."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 from gpuarray.compiler.bindings import Buffer, ScatteredBuffer, Words
 from gpuarray.compiler.control import when
@@ -14,15 +15,20 @@ def store_lanes(
     aligned: bool,
     first: Value,
     lanes: list[list[Words]],
-    is_inside: Callable[[int], Value],
+    is_inside: Callable[[int], Value | None],
 ) -> None:
     """Store each lane's results from index `first` on. If rows are `aligned` to units, the lanes go at once."""
     if aligned:
-        for number, dtype in enumerate(dtypes):
-            output = Buffer(f"output{number}", slot + number, dtype, len(lanes), writable=True)
-            output.store_unit(first // len(lanes), [lane[number] for lane in lanes])
+        with _provided(is_inside(0)):
+            for number, dtype in enumerate(dtypes):
+                output = Buffer(f"output{number}", slot + number, dtype, len(lanes), writable=True)
+                output.store_unit(first // len(lanes), [lane[number] for lane in lanes])
         return
     for lane, results in enumerate(lanes):
-        with when(is_inside(lane)):
+        with _provided(is_inside(lane)):
             for number, dtype in enumerate(dtypes):
                 ScatteredBuffer(f"output{number}", slot + number, dtype).store(first + lane, results[number])
+
+
+def _provided(condition: Value | None) -> AbstractContextManager[None]:
+    return nullcontext() if condition is None else when(condition)

@@ -9,11 +9,15 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gpuarray.compiler.launch import EVERYTHING, MAX_GRID, WORKGROUP_NUMBER, Launch, Step
+from gpuarray.compiler.launch import EVERYTHING, WORKGROUP_NUMBER, Launch, Step
 from gpuarray.runtime.pipelines import PARAMETERS, parameter_count
 from gpuarray.runtime.traits import Traits
 
 _BINDING = re.compile(r"@group\(0\) @binding\((\d+)\) var<storage, (\w+)> (\w+): array<(.+)>;[^\n]*")
+#: A launch fills its grid exactly, or spare workgroups would do the next one's work without its pages.
+_GRID_ROW = 1 << 15
+#: Workgroups of a launch. Few enough to touch one or two pages of an array, and enough to hide the host's work.
+_MOST = 1 << 18
 
 
 class PagedLaunch(NamedTuple):
@@ -47,10 +51,14 @@ def _cut(step: Step, grid: tuple[int, int], traits: Traits) -> Iterator[tuple[in
             low, high = (min(max(end, 0), node.size - 1) * node.dtype.itemsize for end in (span[0], span[1] - 1))
             pages.append(range(low // traits.page_bytes, max(low, high) // traits.page_bytes + 1))
         needed = sum(map(len, pages))
-        if needed <= traits.max_bindings and (not step.reach or stop - first <= MAX_GRID):
-            yield first, (stop - first, 1) if step.reach else grid, pages
-        elif step.reach and stop - first > 1:
-            pending += [((first + stop) // 2, stop), (first, (first + stop) // 2)]
+        count = stop - first
+        if needed <= traits.max_bindings and not step.reach:
+            yield first, grid, pages
+        elif needed <= traits.max_bindings and (count <= _GRID_ROW or (count <= _MOST and not count % _GRID_ROW)):
+            yield first, (min(count, _GRID_ROW), -(-count // _GRID_ROW)), pages
+        elif step.reach and count > 1:
+            middle = first + (1 << (count - 1).bit_length() - 1)
+            pending += [(middle, stop), (first, middle)]
         else:
             raise ValueError(
                 f"this work ({', '.join(step.operations[-3:]) or 'copy'}) ranges over {needed} pages of up to "

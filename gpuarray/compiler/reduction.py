@@ -13,6 +13,7 @@ from gpuarray.compiler.fusion import Group
 from gpuarray.compiler.kernel import Expression
 from gpuarray.compiler.launch import Span, Step, entry_point
 from gpuarray.compiler.lowering import lower, spans
+from gpuarray.compiler.row_walk import Gait, choose_gait
 from gpuarray.compiler.scalar import select, smaller
 from gpuarray.compiler.shader import building
 from gpuarray.graph.reduction import LANES, Reduction
@@ -26,7 +27,7 @@ def plan(group: Group, traits: Traits) -> Step:
     shape, primitives = reductions[0], tuple(reduction.primitive for reduction in reductions)
     before, operands = lower(group.feed, [node.inputs[0] for node in nodes], shape)
     after, extras = lower(group, group.outputs)
-    source = render(before, primitives, shape.inner > 1, after, traits)
+    source = render(before, primitives, shape.inner > 1, choose_gait(shape, before, operands, traits), after, traits)
     launch = teams.launch(reductions, operands.words + extras.words)
     operations = (*before.operations, *(f"reduce {primitive}" for primitive in primitives), *after.operations)
     reads = operands.reads, extras.reads + [[()]] * len(group.outputs)
@@ -40,7 +41,9 @@ def plan(group: Group, traits: Traits) -> Step:
 
 
 @functools.lru_cache(maxsize=1024)
-def render(before: Expression, primitives: tuple[str, ...], columns: bool, after: Expression, traits: Traits) -> str:
+def render(
+    before: Expression, primitives: tuple[str, ...], columns: bool, gait: Gait, after: Expression, traits: Traits
+) -> str:
     with building(traits) as shader:
         parameters = Parameters()
         team = teams.Teams(primitives, before.result_dtypes, columns, parameters)
@@ -52,7 +55,7 @@ def render(before: Expression, primitives: tuple[str, ...], columns: bool, after
         ]
         with entry_point(parameters, subgroups=traits.subgroups) as (workgroup, thread):
             team.place(workgroup, thread)
-            totals = team.reduce_columns(producer) if columns else team.reduce_rows(producer)[-1:]
+            totals = team.reduce_columns(producer) if columns else team.reduce_rows(team.walk(producer, gait))[-1:]
             lanes = select(team.active, smaller(team.inner - team.column, team.width), 0)
             with loop_range(team.member, lanes, team.team) as lane:
                 total, index = totals[0], team.part * team.inner + team.column + lane

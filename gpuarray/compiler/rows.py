@@ -1,7 +1,7 @@
 """The row kernel: elementwise work that uses reductions of its own rows, as softmax and layer norm do.
 
 A team passes over its row once for each reduction, and once more for the results. Later passes compute again what
-they share with earlier ones, from a row that is still in cache, so nothing but the results is written.
+they share with earlier ones, from a row in registers or in cache, so nothing but the results is written.
 """
 
 import functools
@@ -14,6 +14,7 @@ from gpuarray.compiler.kernel import Expression
 from gpuarray.compiler.launch import Step, entry_point
 from gpuarray.compiler.lowering import lower, spans
 from gpuarray.compiler.outputs import store_lanes
+from gpuarray.compiler.row_walk import Gait, choose_gait
 from gpuarray.compiler.shader import building
 from gpuarray.graph.reduction import LANES, Reduction
 from gpuarray.runtime.traits import Traits
@@ -23,7 +24,8 @@ def plan(group: Group, traits: Traits) -> Step:
     reductions: list[Reduction] = [node.detail for node in group.stages]
     shape, primitives = reductions[0], tuple(reduction.primitive for reduction in reductions)
     expression, arguments = lower(group, [node.inputs[0] for node in group.stages] + group.outputs, shape)
-    source = render(expression, primitives, not shape.length % LANES or shape.outer == 1, traits)
+    gait = choose_gait(shape, expression, arguments, traits)
+    source = render(expression, primitives, gait, not shape.length % LANES or shape.outer == 1, traits)
     launch, reads = teams.launch(reductions, arguments.words), arguments.reads + [[()]] * len(group.outputs)
     operations = (*(f"reduce {primitive}" for primitive in primitives), *expression.operations)
     step = Step(source, arguments.nodes, group.outputs, [launch], operations, group.members)
@@ -31,7 +33,7 @@ def plan(group: Group, traits: Traits) -> Step:
 
 
 @functools.lru_cache(maxsize=1024)
-def render(expression: Expression, primitives: tuple[str, ...], aligned: bool, traits: Traits) -> str:
+def render(expression: Expression, primitives: tuple[str, ...], gait: Gait, aligned: bool, traits: Traits) -> str:
     with building(traits) as shader:
         parameters = Parameters()
         team = teams.Teams(primitives, expression.result_dtypes, False, parameters)
@@ -39,6 +41,7 @@ def render(expression: Expression, primitives: tuple[str, ...], aligned: bool, t
         stored = slice(len(primitives), None)
         with entry_point(parameters, subgroups=traits.subgroups) as (workgroup, thread):
             team.place(workgroup, thread)
-            with team.each_unit(evaluator, team.reduce_rows(evaluator), stored) as (first, lanes, is_inside):
+            walk = team.walk(evaluator, gait)
+            for first, lanes, is_inside in walk.units(team.reduce_rows(walk), stored):
                 store_lanes(expression.result_dtypes[stored], evaluator.next_slot, aligned, first, lanes, is_inside)
         return shader.text()

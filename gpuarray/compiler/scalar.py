@@ -8,7 +8,19 @@ into library.wgsl and doubles.wgsl.
 
 from gpuarray.compiler.shader import current
 from gpuarray.compiler.types import BOOL, F64, I32, U32, U64, Type
-from gpuarray.compiler.value import Operand, Value, adopt, builtin, call, constant, define, disguised, select, unify
+from gpuarray.compiler.value import (
+    Operand,
+    Value,
+    adopt,
+    builtin,
+    call,
+    constant,
+    define,
+    disguised,
+    keeps_fma,
+    select,
+    unify,
+)
 
 __all__ = [
     "Operand",
@@ -25,6 +37,7 @@ __all__ = [
     "hidden_zero",
     "is_software",
     "join_words",
+    "keeps_fma",
     "larger",
     "leading_zeros",
     "multiply_add",
@@ -67,7 +80,7 @@ def fma(first: Operand, second: Operand, third: Operand) -> Value:
         return a * b + c
     result = multiply_add(a, b, c)
     # Compilers leave chains of fma alone, so a barrier is needed only where the chain ends.
-    result.loose = True
+    result.loose = not keeps_fma(a.type)
     return result
 
 

@@ -4,17 +4,14 @@ Each thread folds a short run. The team then combines its totals in a tree: with
 through workgroup memory. So the order of operations is fixed, and the error grows as in pairwise summation.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import NamedTuple
-
 from gpuarray.compiler import math
 from gpuarray.compiler.bindings import Parameters, Words
-from gpuarray.compiler.control import Variable, leaves, loop_range, loop_while, override, replace_leaves
+from gpuarray.compiler.control import Variable, loop_range, loop_while, override
 from gpuarray.compiler.evaluator import Evaluator
+from gpuarray.compiler.folds import Fold, Total
 from gpuarray.compiler.launch import WORKGROUP_SIZE, Launch, Span, grid
-from gpuarray.compiler.math.registry import Element
-from gpuarray.compiler.math.storage import decode, encode, word_count
+from gpuarray.compiler.math.storage import decode, word_count
+from gpuarray.compiler.row_walk import Gait, RowWalk
 from gpuarray.compiler.scalar import Value, define, select, smaller
 from gpuarray.compiler.shader import current, emit
 from gpuarray.compiler.types import U32
@@ -47,40 +44,6 @@ def reach(shape: Reduction, first: int, stop: int) -> tuple[Span, Span]:
     return (start(low), start(high)), (low * shape.inner, high * shape.inner)
 
 
-class _Fold(NamedTuple):
-    primitive: str
-    dtype: DType
-    identity: Words
-
-    def combine(self, a: Element, b: Element) -> Element:
-        if self.primitive != "add":
-            return math.apply(self.primitive, [a, b], self.dtype, self.dtype)
-        total: Element = replace_leaves(a, (x + y for x, y in zip(leaves(a), leaves(b), strict=True)))  # may flush
-        return total
-
-
-class _Accumulator:
-    def __init__(self, fold: _Fold, initial: Element | None = None) -> None:
-        self._fold, self._initial = fold, decode(fold.identity, fold.dtype) if initial is None else initial
-        self._parts = [Variable(part) for part in leaves(self._initial)]
-
-    def get(self) -> Element:
-        element: Element = replace_leaves(self._initial, (part.get() for part in self._parts))
-        return element
-
-    def set(self, element: Element) -> None:
-        for part, value in zip(self._parts, leaves(element), strict=True):
-            part.set(value)
-
-    def words(self) -> Words:
-        return encode(self.get(), self._fold.dtype)
-
-    def add(self, term: Words, condition: Value | None = None) -> None:
-        if condition is not None:
-            term = [select(condition, word, neutral) for word, neutral in zip(term, self._fold.identity, strict=True)]
-        self.set(self._fold.combine(self.get(), decode(term, self._fold.dtype)))
-
-
 class Teams:
     """Reduces the first results of an expression one after the other. Each may use those before it."""
 
@@ -89,12 +52,12 @@ class Teams:
         names = ("teams", "team_bits", "length", "inner", "parts", "part_length")
         self.teams, self._bits, self.length, self.inner, self.parts, self.part_length = map(parameters.add, names)
         self._folds = [
-            _Fold(primitive, dtype, [parameters.add(f"identity{number}_{word}") for word in range(word_count(dtype))])
+            Fold(primitive, dtype, [parameters.add(f"identity{number}_{word}") for word in range(word_count(dtype))])
             for number, (primitive, dtype) in enumerate(zip(primitives, dtypes, strict=False))
         ]
         #: The results that a team produces.
         self.width = LANES if columns else 1
-        planes = self.width * max(len(fold.identity) for fold in self._folds)
+        planes = self.width * max(fold.word_count for fold in self._folds)
         current().declare("partials", f"var<workgroup> partials: array<array<u32, {WORKGROUP_SIZE}>, {planes}>;")
 
     def place(self, workgroup: Value, thread: Value) -> None:
@@ -114,35 +77,27 @@ class Teams:
         self._count = select(self.active, smaller(self.part_length, self.length - skipped), 0)
         self._start = skipped + line * self.length
 
-    @contextmanager
-    def each_unit(
-        self, evaluator: Evaluator, reduced: list[Words], wanted: slice
-    ) -> Iterator[tuple[Value, list[list[Words]], Callable[[int], Value]]]:
-        """Loop over this thread's share of a row. Gives an index, its lanes' results, and a test for the row's end."""
-        fetch = evaluator.loader.along_row(evaluator.sources(wanted), self._start)
-        with loop_range(self.member * LANES, self._count, self.team * LANES) as offset:
-            first, earlier = self._start + offset, [[words] * LANES for words in reduced]
-            lanes = evaluator.evaluate(first, None, earlier, wanted, fetch(offset))
-            yield first, lanes, lambda lane: offset + lane < self._count
-
-    def reduce_rows(self, evaluator: Evaluator) -> list[Words]:
+    def reduce_rows(self, walk: RowWalk) -> list[Words]:
         """Every member gets the result of each reduction."""
         results: list[Words] = []
         for number, fold in enumerate(self._folds):
-            totals = [_Accumulator(fold) for _ in range(LANES)]
-            with self.each_unit(evaluator, results, slice(number, number + 1)) as (_, lanes, is_inside):
+            totals = [Total(fold) for _ in range(LANES)]
+            for _, lanes, is_inside in walk.units(
+                results, slice(number, number + 1), [total.reset for total in totals]
+            ):
                 for lane, (term,) in enumerate(lanes):
-                    totals[lane].add(term, is_inside(lane) if lane else None)
+                    totals[lane].add(term, is_inside(lane))
             a, b, c, d = (total.get() for total in totals)
-            results += self._combine_team(
-                fold, [_Accumulator(fold, fold.combine(fold.combine(a, b), fold.combine(c, d)))]
-            )
+            results += self._combine_team(fold, [Total(fold, fold.combine(fold.combine(a, b), fold.combine(c, d)))])
         return results
+
+    def walk(self, evaluator: Evaluator, gait: Gait) -> RowWalk:
+        return RowWalk(evaluator, gait, self._start, self._count, self.member * LANES, self.team * LANES)
 
     def reduce_columns(self, evaluator: Evaluator) -> list[Words]:
         """Every member gets the result of each of the team's columns."""
         (fold,), first = self._folds, self._start * self.inner + self.column
-        totals = [_Accumulator(fold) for _ in range(LANES)]
+        totals = [Total(fold) for _ in range(LANES)]
         fetch = evaluator.loader.down_columns(evaluator.sources(), first, self.inner)
         with loop_range(self.member, self._count, self.team) as row:
             lanes = evaluator.evaluate(first + row * self.inner, None, given=fetch(row))
@@ -150,7 +105,7 @@ class Teams:
                 total.add(term)
         return self._combine_team(fold, totals)
 
-    def _combine_team(self, fold: _Fold, totals: list[_Accumulator]) -> list[Words]:
+    def _combine_team(self, fold: Fold, totals: list[Total]) -> list[Words]:
         """`distance` is how far apart the threads are whose totals have yet to meet."""
         distance, span = Variable(self._spacing), self._spacing << self._bits
         if current().traits.subgroups:
@@ -169,24 +124,24 @@ class Teams:
                 total.set(decode(self._get(fold, leader, lane), fold.dtype))
             with loop_range(leader + distance.get(), leader + wider, distance.get()) as other:
                 for lane, total in enumerate(totals):
-                    total.add(self._get(fold, other, lane))
+                    total.join(self._get(fold, other, lane))
             barrier()
             distance.set(wider)
-        return [total.words() for total in totals]
+        return [fold.finished(total.words()) for total in totals]
 
-    def _exchange(self, fold: _Fold, total: _Accumulator, distance: Value) -> None:
+    def _exchange(self, fold: Fold, total: Total, distance: Value) -> None:
         own = total.get()
         theirs = decode(
             [define(U32, f"subgroupShuffleXor({w.code}, {distance.code})") for w in total.words()], fold.dtype
         )
-        if fold.primitive != "add":  # both must get the same bits, and the order decides between 0 and -0
+        if not fold.commutes:  # both must get the same bits
             is_first = (self._thread & distance) == 0
             own, theirs = math.choose(is_first, own, theirs), math.choose(is_first, theirs, own)
         total.set(fold.combine(own, theirs))
 
-    def _slots(self, fold: _Fold, thread: Value, lane: int) -> list[str]:
-        words = len(fold.identity)
+    def _slots(self, fold: Fold, thread: Value, lane: int) -> list[str]:
+        words = fold.word_count
         return [f"partials[{lane * words + word}][{thread.code}]" for word in range(words)]
 
-    def _get(self, fold: _Fold, thread: Value, lane: int) -> Words:
+    def _get(self, fold: Fold, thread: Value, lane: int) -> Words:
         return [define(U32, slot) for slot in self._slots(fold, thread, lane)]

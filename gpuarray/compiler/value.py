@@ -201,6 +201,11 @@ def call(type: Type, function: str, *arguments: Value) -> Value:
 _NAMES = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide", "<": "less", "<=": "less_equal", "==": "equal"}
 
 
+def keeps_fma(type: Type) -> bool:
+    traits = current().traits
+    return type == F32 and traits.keeps_fma and 32 in traits.fused_fma
+
+
 def _arithmetic(symbol: str, a: Value, b: Value) -> Value:
     if current().is_pair(a.type):
         if a.type.kind == "f":
@@ -210,6 +215,8 @@ def _arithmetic(symbol: str, a: Value, b: Value) -> Value:
         return call(a.type, f"pair_{_NAMES[symbol]}", a, b)
     if a.literal is not None and b.literal is not None:
         a = define(a.type, a.code)  # overflow in a constant expression would be a compile error
+    if symbol != "/" and keeps_fma(a.type) and not current().relaxed:
+        return call(a.type, f"{_NAMES[symbol]}_by_fma", a, b)
     expression = f"{a.kept} {symbol} {b.kept}"
     return define(a.type, _keep(a.type, expression) if a.type.kind == "f" else expression)
 

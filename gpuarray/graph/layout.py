@@ -50,7 +50,9 @@ class Layout(NamedTuple):
 
     def repeats(self) -> bool:
         """Whether it broadcasts: several indices map to one position."""
-        return self.size > 0 and any(not step and n > 1 for n, step in zip(self.shape, self.strides, strict=True))
+        if 0 not in self.strides or 0 in self.shape:
+            return False
+        return any(not step and n > 1 for n, step in zip(self.shape, self.strides, strict=True))
 
     def reach(self, start: int, stop: int) -> tuple[int, int]:
         """A half-open range that holds the positions of the indices from `start` to `stop`."""

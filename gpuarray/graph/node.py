@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gpuarray.graph.checks import Check
-from gpuarray.graph.dtypes import DType
+from gpuarray.graph.dtypes import DType, uint32
 from gpuarray.graph.layout import Inset, Layout
 from gpuarray.runtime.pool import Storage
 
@@ -103,7 +103,7 @@ def constant(value: np.generic | np.ndarray[Any, Any], size: int) -> Node:
 
 
 def indices(size: int) -> Node:
-    return Node(INDEX, np.dtype("uint32"), size)
+    return Node(INDEX, uint32, size)
 
 
 def gather(source: Node, positions: Node) -> Node:
@@ -122,7 +122,7 @@ def scatter(base: Node, positions: Node, values: Node) -> Node:
 
 def view(source: Node, layout: Layout | Inset) -> Node:
     size = math.prod(layout.shape)
-    if source.op == CONSTANT:
+    if source.op is CONSTANT:
         return Node(CONSTANT, source.dtype, size, (), source.detail)
     if size == source.size and isinstance(layout, Layout) and layout.is_contiguous():
         return source

@@ -31,7 +31,7 @@ class Engine:
     def __init__(self, adapter: Any, portable: bool) -> None:
         self.lock: AbstractContextManager[Any] = threading.RLock()
         self.features = [] if portable else [name for name in _FEATURES if name in adapter.features]
-        traits = Traits() if portable else _offered(self.features, adapter.limits)
+        traits = Traits() if portable else _offered(self.features, adapter.limits, adapter.info)
         limits = {
             "max-storage-buffers-per-shader-stage": traits.max_bindings,
             "max-storage-buffer-binding-size": traits.page_bytes,
@@ -78,12 +78,17 @@ class Engine:
         self.download(taken, 0, results)
 
 
-def _offered(features: Sequence[str], limits: dict[str, int]) -> Traits:
+def _offered(features: Sequence[str], limits: dict[str, int], info: dict[str, Any]) -> Traits:
+    # No probe can show what a compiler never does, so this is known only of the driver that the tests have run on.
+    is_nvidias = info["vendor"] == "NVIDIA" and info["backend_type"] == "Vulkan"
     page_bytes = min(limits["max-storage-buffer-binding-size"], limits["max-buffer-size"], _MAX_PAGE_BYTES)
     return Traits(
         int64="shader-int64" in features,
         float64="shader-int64" in features and "shader-f64" in features,  # its bits are reachable only through u64
         subgroups="subgroup" in features,
+        keeps_fma=is_nvidias,
+        many_registers=is_nvidias,
+        slow_memory=info["adapter_type"] != "CPU",
         max_bindings=min(limits["max-storage-buffers-per-shader-stage"], _MAX_BINDINGS),
         page_bytes=largest_class_within(page_bytes),
         shared_bytes=limits["max-compute-workgroup-storage-size"],

@@ -1,5 +1,6 @@
 """Device buffers, and the pool that recycles them."""
 
+import functools
 import gc
 import math
 from collections import deque
@@ -41,6 +42,11 @@ def _class_step(nbytes: int) -> int:
     return max(ALIGNMENT, 1 << nbytes.bit_length() >> 5)
 
 
+@functools.lru_cache(maxsize=1024)
+def _size_class(nbytes: int) -> int:
+    return nbytes + -nbytes % _class_step(nbytes)
+
+
 def largest_class_within(limit: int) -> int:
     """A limit that padding cannot take an array past."""
     return limit - limit % _class_step(limit)
@@ -66,7 +72,7 @@ class Pool:
         if self._returned:
             self.collect()
         if nbytes <= self._page_bytes:
-            size = nbytes + -nbytes % _class_step(nbytes)
+            size = _size_class(nbytes)
             if idle := self._idle.get(size):
                 return Storage([self._lease(idle)], self._returned)
         try:
@@ -88,8 +94,7 @@ class Pool:
             raise MemoryError
         storage = Storage([], self._returned)
         for start in range(0, nbytes, self._page_bytes):
-            size = min(nbytes - start, self._page_bytes)
-            size += -size % _class_step(size)
+            size = _size_class(min(nbytes - start, self._page_bytes))
             if not self._idle.get(size):
                 if self.bytes_in_use + self.bytes_pooled + size > self.limit:
                     raise MemoryError

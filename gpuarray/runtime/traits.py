@@ -16,6 +16,12 @@ class Traits(NamedTuple):
     exact_float16: bool = False
     #: Whether there are subgroup operations, and each subgroup is a run of neighbouring threads.
     subgroups: bool = False
+    #: Whether the driver leaves every float32 `fma` as it is written, so that one can stand for a sum and its barrier.
+    keeps_fma: bool = False
+    #: Whether a thread has registers for 128 sums.
+    many_registers: bool = False
+    #: Whether memory is far away, as on any real GPU, so that more loads in flight are worth longer code.
+    slow_memory: bool = False
     max_bindings: int = 8
     #: The most that one binding shows. A larger array is stored in several pages of this size.
     page_bytes: int = 128 << 20

@@ -15,7 +15,8 @@ from gpuarray.runtime.pool import Buffer, Storage
 
 Bytes: TypeAlias = NDArray[np.uint8]
 
-_CHUNK_BYTES = 32 << 20
+#: Two leave room in wgpu's block of 64 MiB. If it is full, every `write_buffer` takes a new one, which costs 1.4 ms.
+_CHUNK_BYTES = 24 << 20
 #: `write_buffer` is quicker for little data, but it allocates, and running out of memory there loses the device.
 _DIRECT_BYTES = 1 << 20
 #: One core moves a third of what the bus can.

@@ -22,7 +22,17 @@ from gpuarray.compiler.math.floats import (
     two_product,
 )
 from gpuarray.compiler.math.registry import implements
-from gpuarray.compiler.scalar import Value, bitcast, builtin, constant, fma, has_fused_fma, is_software, select
+from gpuarray.compiler.scalar import (
+    Value,
+    bitcast,
+    builtin,
+    constant,
+    fma,
+    has_fused_fma,
+    is_software,
+    keeps_fma,
+    select,
+)
 from gpuarray.compiler.shader import current
 from gpuarray.compiler.types import F64, I32, Type
 
@@ -40,16 +50,18 @@ def add(a: Value, b: Value) -> Value:
 
 @implements("subtract", "f")
 def subtract(a: Value, b: Value) -> Value:
+    if keeps_fma(a.type) and is_quick():
+        return _quick_add(a, b, subtracts=True)
     return add(a, negate(b))
 
 
-def _quick_add(a: Value, b: Value) -> Value:
+def _quick_add(a: Value, b: Value, subtracts: bool = False) -> Value:
     """A sum of multiples of the smallest normal number is one too, so it cannot be subnormal."""
     format = a.type.format
     for operand in (a, b):
         if operand.grain < format.min_exponent:
             operand.require_floor(format.min_exponent + format.fraction_bits)
-    result = a + b
+    result = a - b if subtracts else a + b
     result.floor = result.grain = min(a.grain, b.grain)
     return result
 

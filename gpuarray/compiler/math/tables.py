@@ -6,7 +6,7 @@ from typing import TypeAlias
 from gpuarray.compiler.control import Variable, loop_while
 from gpuarray.compiler.math.floats import bits, is_nan, is_zero, sign_bit
 from gpuarray.compiler.math.registry import Complex, Element, implements
-from gpuarray.compiler.scalar import Value, bitcast, convert, select
+from gpuarray.compiler.scalar import Value, bitcast, convert, join_words, select
 from gpuarray.compiler.types import BOOL, U32
 
 #: How a TABLE node reaches a primitive: the element at a u32 position. A position out of range gives any value.
@@ -28,6 +28,17 @@ def sort_key(x: Value) -> Value:
         return bitcast(x, x.type.unsigned) ^ top if x.type.kind == "i" else x
     key = select(is_zero(x), top, select(sign_bit(x), ~bits(x), bits(x) | top))
     return select(is_nan(x), 2 * top - 1, key)
+
+
+@implements("largest_first", "biuf", weight=3, fits=True)
+def largest_first(position: Value, x: Value) -> Value:
+    """A u64 that is least for the first of the largest values, or the first NaN. `x` has at most 32 bits."""
+    return join_words(position, ~sort_key(x))
+
+
+@implements("smallest_first", "biuf", weight=3, fits=True)
+def smallest_first(position: Value, x: Value) -> Value:
+    return join_words(position, select(is_nan(x), 0, sort_key(x)) if x.type.kind == "f" else sort_key(x))
 
 
 def _sort_keys(x: Element) -> list[Value]:

@@ -1,0 +1,99 @@
+"""How a thread goes over its share of a row, once for each reduction and once for the results.
+
+Usually that is a loop, which loads the row each time. For large arrays, a short row is loaded into registers all at
+once, which keeps many loads in flight, and the passes are unrolled, which lets the driver share their work.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeAlias
+
+from gpuarray.compiler.addressing import Fetched
+from gpuarray.compiler.bindings import Words
+from gpuarray.compiler.control import loop_range
+from gpuarray.compiler.evaluator import Evaluator, Lanes, can_unroll, has_software
+from gpuarray.compiler.kernel import LOAD, Expression
+from gpuarray.compiler.lowering import Arguments
+from gpuarray.compiler.scalar import Value
+from gpuarray.compiler.shader import block, current, emit
+from gpuarray.graph.reduction import LANES, Reduction
+from gpuarray.runtime.traits import Traits
+
+#: Fewer elements would not repay the compilation of another kernel.
+LARGE = 1 << 22
+#: Of a row, in a thread's registers.
+_MAX_HELD_WORDS = 64
+
+#: The index of lane 0, each lane's results, and for a lane the test that it is the row's, unless it must be.
+Unit: TypeAlias = tuple[Value, Lanes, Callable[[int], Value | None]]
+
+
+class Gait(NamedTuple):
+    #: The units that a thread holds; 0 for a loop.
+    held: int = 0
+    #: Rows are whole units, and so is every run that they read.
+    is_aligned: bool = False
+
+
+def choose_gait(shape: Reduction, expression: Expression, arguments: Arguments, traits: Traits) -> Gait:
+    units = 1 << (-(-shape.length // (shape.team * LANES)) - 1).bit_length()
+    words = sum(
+        -(-load.dtype.itemsize // 4) for load in expression.instructions if load.op == LOAD and load.path is None
+    )
+    if (
+        shape.inner > 1
+        or shape.outer * shape.length < LARGE
+        or units * LANES * max(words, 2) > _MAX_HELD_WORDS
+        or has_software(expression, traits)
+        or not can_unroll(expression, units * LANES // 2, traits)
+    ):
+        return Gait()
+    runs = [path[0] for path in arguments.paths if path[0].strides[-1:] == (1,)]
+    numbers = [shape.length, *[number for run in runs for number in (run.offset, run.shape[-1], *run.strides[:-1])]]
+    return Gait(units, not any(number % LANES for number in numbers))
+
+
+class RowWalk:
+    """The thread has the units at `offset`, `offset + step` and so on of the `count` elements from index `start`."""
+
+    def __init__(
+        self, evaluator: Evaluator, gait: Gait, start: Value, count: Value, offset: Value, step: Value
+    ) -> None:
+        self._evaluator, self._gait, self._start, self._count = evaluator, gait, start, count
+        self._offset, self._step = offset, step
+        self._offsets = [offset + step * number for number in range(gait.held)]
+        evaluator.loader.is_aligned = gait.is_aligned
+        dense = [source for source in evaluator.sources() if evaluator.expression.instructions[source].path is None]
+        self._held = [evaluator.loader.fetch(dense, start + offset, None) for offset in self._offsets]
+
+    def units(self, reduced: list[Words], wanted: slice, undo: Sequence[Callable[[], None]] = ()) -> Iterator[Unit]:
+        """What the caller traces for each unit may run again for all of them, after `undo`."""
+        if not self._held:
+            yield from self._looped(reduced, wanted)
+            return
+        evaluator, body = self._evaluator, current().body
+        fetch = evaluator.loader.along_row(
+            [n for n in evaluator.sources(wanted) if n not in self._held[0]], self._start
+        )
+        body.may_redo = False
+        for offset, held in zip(self._offsets, self._held, strict=True):
+            yield self._unit(offset, fetch(offset) | held, reduced, wanted, in_loop=False)
+        if body.may_redo:
+            with block("if redo"):
+                emit("redo = false;")
+                for action in undo:
+                    action()
+                yield from self._looped(reduced, wanted)
+
+    def _looped(self, reduced: list[Words], wanted: slice) -> Iterator[Unit]:
+        fetch = self._evaluator.loader.along_row(self._evaluator.sources(wanted), self._start)
+        with loop_range(self._offset, self._count, self._step) as offset:
+            yield self._unit(offset, fetch(offset), reduced, wanted, in_loop=True)
+
+    def _unit(self, offset: Value, given: Fetched, reduced: list[Words], wanted: slice, in_loop: bool) -> Unit:
+        def is_inside(lane: int) -> Value | None:
+            lane *= not self._gait.is_aligned
+            return None if in_loop and not lane else offset + lane < self._count
+
+        first = self._start + offset
+        operands = self._evaluator.operands(first, None, [[words] * LANES for words in reduced], given, wanted)
+        return first, self._evaluator.compute(operands, wanted, redoes=in_loop), is_inside
