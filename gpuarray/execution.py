@@ -1,6 +1,5 @@
 """Runs plans: the bridge between the compiler, which is pure, and the runtime."""
 
-import itertools
 import threading
 import weakref
 from array import array
@@ -14,22 +13,18 @@ from gpuarray.compiler.launch import Step
 from gpuarray.compiler.paging import paged_launches
 from gpuarray.compiler.planner import plan
 from gpuarray.compiler.survey import unevaluated
-from gpuarray.graph.dtypes import DType
 from gpuarray.graph.layout import Shape
+from gpuarray.graph.limits import check_fits
 from gpuarray.graph.node import STORED, Node
 from gpuarray.runtime.device import Device
 from gpuarray.runtime.engine import Engine
 from gpuarray.runtime.pool import Storage
 
-#: Kernels index elements and words in 32 bits, and the last workgroups of a launch overshoot.
-MAX_ELEMENTS = 2**32 - 2**24
-MAX_BYTES = 4 * MAX_ELEMENTS
 #: `limit_backlog` is due for every node of at least this depth.
-BACKLOG_DEPTH = 8
+BACKLOG_DEPTH = 5
 _MAX_DEPTH = 256
 _MAX_PINNED_BYTES = 256 << 20
 _FREELY_PINNED_ARRAYS = 4
-_backlog_calls = itertools.count()
 
 
 class Recorder(Protocol):
@@ -51,13 +46,6 @@ class _Thread(threading.local):
 thread = _Thread()
 #: Each is told of every step before it is dispatched, with its device and its number of launches.
 observers: list[Callable[[Device, Step, int], None]] = []
-
-
-def check_fits(dtype: DType, size: int) -> None:
-    if size > MAX_ELEMENTS or size * dtype.itemsize > MAX_BYTES:
-        raise ValueError(
-            f"an array of {size} {dtype} elements is past the limit of {MAX_ELEMENTS} elements and {MAX_BYTES} bytes"
-        )
 
 
 def upload(device: Device, host: NDArray[Any]) -> Node:
@@ -104,14 +92,17 @@ def limit_backlog(device: Device, node: Node) -> None:
     if node.depth >= _MAX_DEPTH:
         evaluate(device, [node], keep_held=True)
         return
-    if not next(_backlog_calls) % BACKLOG_DEPTH and engine.pool.bytes_in_use > (
-        allowed := min(_MAX_PINNED_BYTES, engine.pool.limit / 4)
-    ):
+    pool = engine.pool
+    if pool.bytes_in_use > pool.mark:  # the walk is worth repeating only when memory has grown
         with engine.lock:
-            sources = {source for waiting in unevaluated([node]) for source in waiting.inputs if source.op == STORED}
-            pinned = [source.nbytes for source in sources if not source.is_held()]
-            if len(pinned) > _FREELY_PINNED_ARRAYS and sum(pinned) > allowed:
-                evaluate(device, [node], keep_held=True)
+            pool.mark, allowed = pool.bytes_in_use, min(_MAX_PINNED_BYTES, pool.limit / 4)
+            if pool.bytes_in_use > allowed:
+                sources = {
+                    source for waiting in unevaluated([node]) for source in waiting.inputs if source.op == STORED
+                }
+                pinned = [source.nbytes for source in sources if not source.is_held()]
+                if len(pinned) > _FREELY_PINNED_ARRAYS and sum(pinned) > allowed:
+                    evaluate(device, [node], keep_held=True)
 
 
 def _run(device: Device, engine: Engine, step: Step) -> None:
@@ -120,10 +111,7 @@ def _run(device: Device, engine: Engine, step: Step) -> None:
         thread.recorder.note_step(device, step)
     results = [_overwritable(engine, step.outputs[0])] if step.overwrites else []
     for node in step.outputs[len(results) :]:
-        nbytes = node.size * node.dtype.itemsize
-        if nbytes > MAX_ELEMENTS:
-            check_fits(node.dtype, node.size)
-        results.append(engine.pool.allocate(nbytes))
+        results.append(engine.pool.allocate(node.size * node.dtype.itemsize))
     dispatch(device, step, storages + results)
     for node in step.members:
         node.computed = True

@@ -7,8 +7,8 @@ from typing import Any
 
 from numpy.exceptions import AxisError
 
-from gpuarray import execution
 from gpuarray.array import GPUArray
+from gpuarray.graph import limits
 from gpuarray.graph.layout import Shape
 from gpuarray.runtime.device import Device, default_device
 
@@ -43,14 +43,16 @@ def as_integers(value: Any) -> tuple[int, ...]:
     return (operator.index(value),)
 
 
-def as_shape(shape: Any) -> Shape:
+def as_shape(shape: Any, of_view: bool = False) -> Shape:
     lengths = as_integers(shape)
     if any(length < 0 for length in lengths):
         raise ValueError(f"shape {lengths} has a negative length")
     if len(lengths) > MAX_RANK:
         raise ValueError(f"rank {len(lengths)} is past the limit of {MAX_RANK}")
-    if math.prod(lengths) > execution.MAX_ELEMENTS:
-        raise ValueError(f"shape {lengths} is past the limit of {execution.MAX_ELEMENTS} elements")
+    if of_view:
+        limits.check_broadcast(lengths, math.prod(lengths))
+    elif max(math.prod(lengths), *lengths, 0) > limits.MAX_ELEMENTS:
+        raise ValueError(f"shape {lengths} is past the limit of {limits.MAX_ELEMENTS} elements")
     return lengths
 
 

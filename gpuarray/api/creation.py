@@ -11,7 +11,7 @@ from gpuarray import execution
 from gpuarray.api import host
 from gpuarray.api.arguments import as_device, as_shape, check_array, common_device
 from gpuarray.array import GPUArray, Scalar
-from gpuarray.graph import dtypes
+from gpuarray.graph import dtypes, limits
 from gpuarray.graph.dtypes import DType, as_dtype
 from gpuarray.graph.node import Node, constant
 from gpuarray.runtime.device import Device
@@ -121,6 +121,7 @@ def full(shape: ShapeLike, fill_value: Scalar, *, dtype: DType | None = None, de
             raise TypeError(f"full takes a number or a 0-d array as its value, not one of shape {filler.shape}")
         return GPUArray._of(filler._read(shape), shape, device)
     dtype = as_dtype(getattr(fill_value, "dtype", dtypes.DEFAULT[kind]) if dtype is None else dtype)
+    limits.check_fits(dtype, math.prod(shape))
     return GPUArray._of(constant(host.scalar(fill_value, dtype), math.prod(shape)), shape, device)
 
 

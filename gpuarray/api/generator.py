@@ -20,7 +20,7 @@ from gpuarray.api.logic import where
 from gpuarray.api.sorting import sorting_indices
 from gpuarray.array import GPUArray
 from gpuarray.compiler.math.storage import FORMATS
-from gpuarray.graph import dtypes
+from gpuarray.graph import dtypes, limits
 from gpuarray.graph.dtypes import KIND, NARROW_FLOATS, DType, as_dtype
 from gpuarray.graph.layout import Layout
 from gpuarray.graph.node import CONSTANT, Node, indices
@@ -88,7 +88,7 @@ class Generator:
 
     def _draw(self, op: str, dtype: DType, given: Parameters, *operands: GPUArray) -> GPUArray:
         shape, size = given.shape, math.prod(given.shape)
-        execution.check_fits(dtype, size)
+        limits.check_fits(dtype, size)
         inputs = (*[operand._read(shape) for operand in operands], *self._advance(), indices(size))
         return GPUArray._of(Node(op, dtype, size, inputs), shape, given.device)
 

@@ -5,7 +5,6 @@ import math
 import operator
 from collections.abc import Sequence
 
-from gpuarray import execution
 from gpuarray.api.arguments import as_axes, as_axis, as_integers, as_shape, broadcast
 from gpuarray.api.arithmetic import conj
 from gpuarray.api.creation import as_arrays, astype, cast, zeros
@@ -13,6 +12,7 @@ from gpuarray.api.manipulation import moveaxis, permute_dims, reshape
 from gpuarray.api.primitives import mode
 from gpuarray.api.reductions import accumulator, reduce
 from gpuarray.array import GPUArray, Operand
+from gpuarray.graph import limits
 from gpuarray.graph.dtypes import KIND, DType, promote
 from gpuarray.graph.layout import Layout, Shape
 from gpuarray.graph.node import PRODUCT, STORED, Node
@@ -85,12 +85,12 @@ def vecdot(x1: GPUArray, x2: GPUArray, /, *, axis: int = -1) -> GPUArray:
 def _contract(a: GPUArray, b: GPUArray, shape: Shape) -> GPUArray:
     """Contract the last axes of (..., rows, inner) and (..., columns, inner). The result takes `shape`."""
     dtype = promote(a.dtype, b.dtype)
-    execution.check_fits(dtype, math.prod(shape))
+    limits.check_fits(dtype, math.prod(shape))
     if 0 in a.shape or 0 in b.shape:
         return zeros(shape, dtype=dtype, device=a.device)
     (rows, inner), columns = a.shape[-2:], b.shape[-2]
     is_slight = min(rows, columns) <= _THIN or rows * columns <= _FEW or inner == 1
-    multiply = _fused if is_slight and a.size * columns <= execution.MAX_ELEMENTS else _tiled
+    multiply = _fused if is_slight and a.size * columns <= limits.MAX_ELEMENTS else _tiled
     return GPUArray._of(cast(multiply(a, b, dtype)._read(), dtype), shape, a.device)
 
 
@@ -127,7 +127,7 @@ def _tiled(a: GPUArray, b: GPUArray, dtype: DType) -> GPUArray:
     sums = accumulator(dtype)
     work = product(left_layout, right_layout, sums, a.device._engine.traits.many_registers)
     shape = (*a.shape[:-2], work.parts, a.shape[-2], b.shape[-2])
-    execution.check_fits(sums, math.prod(shape))
+    limits.check_fits(sums, math.prod(shape))
     parts = GPUArray._of(Node(PRODUCT, sums, math.prod(shape), (left, right), work), shape, a.device)
     return parts if work.parts == 1 else reduce("matmul", "add", parts, -3, False)
 

@@ -19,7 +19,7 @@ def reshape(x: GPUArray, /, shape: int | Sequence[int], *, copy: bool | None = N
     shape = tuple(inferred if length == -1 else length for length in wanted)
     if math.prod(shape) != x.size or any(length < 0 for length in shape):
         raise ValueError(f"reshape cannot give an array of shape {x.shape} the shape {wanted}")
-    layout = None if copy else x._strided.reshaped(as_shape(shape))
+    layout = None if copy else x._strided.reshaped(as_shape(shape, of_view=True))
     if layout is not None:
         return x._view(layout)
     if copy is False:
@@ -30,7 +30,7 @@ def reshape(x: GPUArray, /, shape: int | Sequence[int], *, copy: bool | None = N
 def broadcast_to(x: GPUArray, /, shape: int | Sequence[int]) -> GPUArray:
     """A view that repeats `x` to fill `shape`. It cannot be written where it repeats."""
     check_array("broadcast_to", x)
-    shape = as_shape(shape)
+    shape = as_shape(shape, of_view=True)
     check_broadcasts_to("broadcast_to", x.shape, shape)
     return x._view(x._strided.broadcast(shape))
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from gpuarray import execution
 from gpuarray.array import GPUArray
 from gpuarray.compiler.launch import Step
+from gpuarray.graph import limits
 from gpuarray.graph import node as graph
 from gpuarray.graph.checks import Check
 from gpuarray.graph.dtypes import DType, uint32, uint64
@@ -57,7 +58,7 @@ def routine(
 ) -> GPUArray:
     """The result of kernels that are no loop nest. `plan` gets the result's node, whose inputs are stored by then."""
     size = math.prod(shape)
-    execution.check_fits(dtype, size)
+    limits.check_fits(dtype, size)
     return GPUArray._of(Node(graph.ROUTINE, dtype, size, tuple(inputs), plan), shape, device)
 
 

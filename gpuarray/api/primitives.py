@@ -7,13 +7,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from gpuarray import execution
 from gpuarray.api import host
 from gpuarray.api.arguments import broadcast, common_device
 from gpuarray.api.creation import beside, cast
 from gpuarray.array import GPUArray, Operand
 from gpuarray.compiler.math.registry import IMPLEMENTATIONS
-from gpuarray.graph import dtypes
+from gpuarray.graph import dtypes, limits
 from gpuarray.graph.dtypes import KIND, DType
 from gpuarray.graph.layout import Shape
 from gpuarray.graph.node import CONSTANT, Node, stored_words
@@ -27,7 +26,6 @@ class _Mode(threading.local):
 mode = _Mode()
 _ABSENT = object()
 _PYTHON_KINDS = {float: "f", int: "i"}
-_ALWAYS_FITS = execution.MAX_BYTES // 16
 
 
 @contextmanager
@@ -81,7 +79,7 @@ class Operands:
         self.shape: Shape = shape
         self.size = math.prod(shape)
         self.dtype: DType = dtypes.promote_all(*types)
-        execution.check_fits(self.dtype, self.size)
+        limits.check_broadcast(shape, self.size)
 
     def nodes(self, dtype: DType) -> tuple[Node, ...]:
         nodes = []
@@ -134,7 +132,7 @@ def apply(op: str, first: Any, second: Any = _ABSENT, /, *, name: str = "", floa
             number = Node(CONSTANT, dtype, node.size, (), _number_words(other, dtype))
             node = node if node.dtype is dtype else cast(node, dtype)
             inputs = (node, number) if array is first else (number, node)
-    if inputs and node.size < _ALWAYS_FITS:
+    if inputs and node.size <= limits.MAX_ELEMENTS:
         return GPUArray._of(Node(op, result, node.size, inputs, None, mode.fast), shape, array._device)
     operands = Operands(name or op, (first,) if second is _ABSENT else (first, second))
     dtype, result = _signature(op, name, floating, operands.dtype)

@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from gpuarray import execution
 from gpuarray.api import host, nodes
 from gpuarray.api.arguments import as_device, as_shape, check_array
 from gpuarray.api.creation import astype, full, zeros_like
 from gpuarray.api.logic import where
 from gpuarray.array import GPUArray
-from gpuarray.graph import dtypes
+from gpuarray.graph import dtypes, limits
 from gpuarray.graph.dtypes import DOUBLES, KIND, DType, as_dtype
 from gpuarray.graph.layout import Shape
 from gpuarray.graph.node import Node
@@ -130,7 +129,7 @@ def _number(name: str, value: Any, kinds: str) -> Any:
 
 def _index(length: int, dtype: DType, device: Device | None) -> GPUArray:
     device = as_device(device)
-    execution.check_fits(dtype, length)
+    limits.check_fits(dtype, length)
     return nodes.coordinates((length,), 0, device)
 
 

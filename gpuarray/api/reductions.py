@@ -7,15 +7,21 @@ from typing import Any
 
 import numpy as np
 
+from gpuarray import execution
 from gpuarray.api.arguments import as_axes
 from gpuarray.api.creation import cast, full
+from gpuarray.api.joining import concat
+from gpuarray.api.primitives import apply
 from gpuarray.array import GPUArray
 from gpuarray.graph import dtypes
 from gpuarray.graph.dtypes import KIND, DType
 from gpuarray.graph.layout import Shape
+from gpuarray.graph.limits import MAX_ELEMENTS, check_fits
 from gpuarray.graph.node import REDUCE, Node, stored_words
 from gpuarray.graph.reduction import Reduction
 
+_PIECE = 1 << 28
+_MAX_LAZY_TERMS = 64
 _WIDENED: dict[str, DType] = {"b": dtypes.uint32, "u": dtypes.uint32, "i": dtypes.int32, "f": dtypes.float32}
 
 
@@ -35,14 +41,37 @@ def identity(primitive: str, dtype: DType) -> Any:
 
 def reduce(name: str, primitive: str, x: GPUArray, axis: Any, keepdims: bool) -> GPUArray:
     """The result has the accumulator's dtype. `name` is what errors call the function."""
-    dtype = accumulator(x.dtype)
-    shape, reductions = _passes(name, primitive, x.shape, dtype, as_axes(name, axis, x.ndim), bool(keepdims))
+    dtype, axes = accumulator(x.dtype), as_axes(name, axis, x.ndim)
+    shape, reductions = _passes(name, primitive, x.shape, dtype, axes, bool(keepdims))
     if 0 in x.shape:
         return full(shape, identity(primitive, dtype), dtype=dtype, device=x.device)
     node = cast(x._read(), dtype)
+    if node.size > MAX_ELEMENTS and reductions:
+        node, reductions = _in_pieces(name, primitive, GPUArray._of(node, x.shape, x.device), axes)._read(), []
     for reduction, size in reductions:
         node = Node(REDUCE, dtype, size, (node,), reduction)
     return GPUArray._of(node, shape, x.device)
+
+
+def _in_pieces(name: str, primitive: str, x: GPUArray, axes: tuple[int, ...]) -> GPUArray:
+    """Reduces a broadcast that is too large for one kernel."""
+    kept = [axis for axis, length in enumerate(x.shape) if axis not in axes and length > 1]
+    terms = x.size // math.prod(x.shape[axis] for axis in kept)
+    if x.size // terms > MAX_ELEMENTS:
+        if terms > _MAX_LAZY_TERMS:
+            check_fits(x.dtype, x.size // terms)
+        # The result is too large as well, so it stays elementwise, and may be reduced in turn.
+        picks = itertools.product(*[range(n) if axis in axes else [slice(None)] for axis, n in enumerate(x.shape)])
+        parts = [x[pick] for pick in picks]
+        while len(parts) > 1:
+            parts = [*map(functools.partial(apply, primitive), parts[::2], parts[1::2]), *parts[len(parts) // 2 * 2 :]]
+        return parts[0]
+    axis = max(kept or axes, key=x.shape.__getitem__)
+    step, parts = max(_PIECE * x.shape[axis] // x.size, 1), []
+    for start in range(0, x.shape[axis], step):
+        parts.append(reduce(name, primitive, x[(slice(None),) * axis + (slice(start, start + step),)], axes, True))
+        execution.evaluate(x.device, [parts[-1]._read()])  # so that what one piece stores is free for the next
+    return reduce(name, primitive, concat(parts, axis=axis), axes, True)
 
 
 @functools.lru_cache(maxsize=1024)

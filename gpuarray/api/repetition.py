@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from gpuarray import execution
 from gpuarray.api import nodes, statistics
 from gpuarray.api.arguments import as_axis, as_shape, check_array, common_device
 from gpuarray.api.arithmetic import minimum
@@ -15,12 +14,13 @@ from gpuarray.api.manipulation import reshape
 from gpuarray.api.scans import scan
 from gpuarray.api.searching import insertion_points
 from gpuarray.array import GPUArray
+from gpuarray.graph import limits
 from gpuarray.graph.dtypes import int64, uint32, uint64
 from gpuarray.graph.layout import Layout
 from gpuarray.graph.node import view
 
 #: Counts are cut to this before they are added, so that their sum cannot wrap back into range.
-_TOO_MANY = execution.MAX_ELEMENTS + 1
+_TOO_MANY = limits.MAX_ELEMENTS + 1
 
 
 def repeat(x: GPUArray, repeats: Any, /, *, axis: int | None = None) -> GPUArray:
@@ -36,8 +36,8 @@ def repeat(x: GPUArray, repeats: Any, /, *, axis: int | None = None) -> GPUArray
     if total < 0:
         raise ValueError("repeat got a negative count")
     repeated_length = total * length if counts.size == 1 else total
-    if repeated_length > execution.MAX_ELEMENTS:
-        raise ValueError(f"repeat would make an axis longer than the limit of {execution.MAX_ELEMENTS} elements")
+    if repeated_length > limits.MAX_ELEMENTS:
+        raise ValueError(f"repeat would make an axis longer than the limit of {limits.MAX_ELEMENTS} elements")
     shape = as_shape((*x.shape[:axis], repeated_length, *x.shape[axis + 1 :]))
     if 0 in shape:
         return empty(shape, dtype=x.dtype, device=x.device)

@@ -57,9 +57,10 @@ def min(x: GPUArray, /, *, axis: Axes = None, keepdims: bool = False) -> GPUArra
 
 
 def _count(name: str, x: GPUArray, axis: Axes, keepdims: bool) -> GPUArray:
-    """The values that are not zero, counted in a uint32, which holds any array's size."""
+    """The values that are not zero, counted in a uint32 unless there may be more."""
     check_array(name, x)
-    return reduce(name, "add", astype(x, dtypes.bool, copy=False), axis, keepdims)
+    flags = astype(x, dtypes.bool, copy=False)
+    return reduce(name, "add", flags if x.size < 2**32 else astype(flags, dtypes.uint64), axis, keepdims)
 
 
 def count_nonzero(x: GPUArray, /, *, axis: Axes = None, keepdims: bool = False) -> GPUArray:

@@ -2,7 +2,7 @@
 
 import argparse
 
-from gpuarray.execution import MAX_BYTES
+from gpuarray.graph.limits import MAX_BYTES
 from gpuarray.runtime.adapters import adapters
 from gpuarray.runtime.device import default_device, open_device
 from gpuarray.runtime.traits import Traits

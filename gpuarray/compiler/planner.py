@@ -13,6 +13,7 @@ from gpuarray.compiler.fusion import Group, fuse
 from gpuarray.compiler.launch import Launch, Step
 from gpuarray.compiler.lowering import ConstantWord
 from gpuarray.compiler.survey import MANY_READERS, Survey, survey
+from gpuarray.graph.limits import MAX_ELEMENTS, check_fits
 from gpuarray.graph.node import CONSTANT, PRODUCT, REDUCE, ROUTINE, SCATTER, STORED, Node
 from gpuarray.runtime.traits import Traits
 
@@ -34,6 +35,9 @@ def plan(roots: list[Node], traits: Traits, keep_held: bool = False) -> list[Ste
     templates = _cache.templates.get(key)
     if templates is None:
         graph = survey(nodes[:count], keep_held)
+        for node in graph.order:
+            if node.size > MAX_ELEMENTS:
+                check_fits(node.dtype, node.size)
         templates = [_template(group, graph, traits, numbers) for group in fuse(graph, traits)]
         _cache.add(key, templates, len(nodes))
     steps: list[Step] = []
@@ -95,6 +99,8 @@ class _Template(NamedTuple):
 
 def _template(group: Group, graph: Survey, traits: Traits, numbers: dict[Node, int]) -> _Template | int:
     """A routine plans itself each time, so its number is enough."""
+    for node in group.outputs:
+        check_fits(node.dtype, node.size)
     if group.core is not None and group.core.op == ROUTINE:
         return numbers[group.core]
     kind = _CORE_KERNELS[group.core.op] if group.core is not None else rows if group.stages else elementwise

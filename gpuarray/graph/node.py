@@ -11,6 +11,7 @@ import numpy as np
 from gpuarray.graph.checks import Check
 from gpuarray.graph.dtypes import DType, uint32
 from gpuarray.graph.layout import Inset, Layout
+from gpuarray.graph.limits import MAX_ELEMENTS
 from gpuarray.runtime.pool import Storage
 
 # The operations that are not elementwise primitives, and what `detail` holds for each.
@@ -126,4 +127,24 @@ def view(source: Node, layout: Layout | Inset) -> Node:
         return Node(CONSTANT, source.dtype, size, (), source.detail)
     if size == source.size and isinstance(layout, Layout) and layout.is_contiguous():
         return source
+    if source.size > MAX_ELEMENTS and isinstance(layout, Layout):
+        return _part(source, layout, {})
     return Node(VIEW, source.dtype, size, (source,), layout)
+
+
+def _part(source: Node, layout: Layout, done: dict[Node, Node]) -> Node:
+    """No kernel can index so large a node, so its recipe is repeated on just the part of the broadcasts under it."""
+    if source not in done:
+        merged = layout.then(source.detail) if source.op == VIEW and isinstance(source.detail, Layout) else None
+        if merged is not None:
+            part = view(source.inputs[0], merged)
+        elif source.op == CONSTANT:
+            part = Node(CONSTANT, source.dtype, layout.size, (), source.detail)
+        elif source.detail is None and source.inputs and not source.stored_inputs:
+            inputs = [_part(one, layout, done) if one.size == source.size else one for one in source.inputs]
+            part = Node(source.op, source.dtype, layout.size, tuple(inputs), None, source.fast)
+            part.checks = source.checks
+        else:
+            part = Node(VIEW, source.dtype, layout.size, (source,), layout)  # refused when it is evaluated
+        done[source] = part
+    return done[source]

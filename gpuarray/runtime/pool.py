@@ -67,6 +67,8 @@ class Pool:
         self.bytes_in_use = 0
         self.bytes_pooled = 0
         self.peak_bytes_in_use = 0
+        #: Set by whoever wants to know if use has grown since. It sinks with the use.
+        self.mark = 0
 
     def allocate(self, nbytes: int) -> Storage:
         if self._returned:
@@ -127,6 +129,8 @@ class Pool:
                 self.bytes_pooled += size
                 self._idle[size] = idle = self._idle.pop(size, [])
                 idle.append(buffer)
+        if self.mark > self.bytes_in_use:
+            self.mark = self.bytes_in_use
 
     def shrink(self, limit: float) -> None:
         """Free idle buffers until they total at most `limit`."""
