@@ -145,8 +145,8 @@ def allclose(a: Any, b: Any, rtol: Any = 1e-05, atol: Any = 1e-08, equal_nan: bo
 def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
     if np.shape(a1) != np.shape(a2):
         return False
-    x, y = operands("array_equal", a1, a2)
-    return bool(xp.all((x == y) | (xp.isnan(x) & xp.isnan(y)) if equal_nan else x == y))
+    same = xp.equal(a1, a2)
+    return bool(xp.all(same | (np.isnan(a1) & np.isnan(a2)) if equal_nan else same))
 
 
 @implements(np.array_equiv)

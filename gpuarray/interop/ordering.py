@@ -61,7 +61,7 @@ def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> GPUA
 def isin(
     element: Any, test_elements: Any, assume_unique: bool = False, invert: bool = False, *, kind: Any = None
 ) -> GPUArray:
-    return xp.isin(*operands("isin", element, test_elements), invert=invert)
+    return xp.isin(element, test_elements, invert=invert)
 
 
 @implements(np.unique)

@@ -148,6 +148,7 @@ def test_it_agrees_with_numpy_and_reads_nothing_back(expression):
     np.histogram(x), np.histogram(v, [-1, 0.5, 3], weights=h), np.histogram(x, 40, (-1, 1), density=True)
     np.linalg.lstsq(s[:, :2], h[:3])[:2], np.linalg.matrix_rank(s, 2.0), np.linalg.multi_dot([s, s, h[:3]])
     np.linalg.solve(s, h[:3]), np.linalg.inv(s), np.linalg.det(s), np.linalg.cholesky(s), np.linalg.matrix_power(s, 2)
+    np.array_equal(i[0], 2**40), np.isin(i, -(2**40)), np.isin([3, 4], i), np.isin(3, i), np.array_equal(h, h + 0 * v)
     np.allclose(x, x + 1e-9), np.array_equal(n, n), np.array_equal(n, n, True), np.array_equiv(x, v), 3 in v
     x.tolist(), x.item(7), x.item(1, 2), x.max().item(), round(v[1]), x.T.tobytes(), np.array2string(x)
 """)
