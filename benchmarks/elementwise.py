@@ -7,14 +7,15 @@ gpuarray's is wrong or a target is missed.
 import argparse
 import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from array_api_compat import array_namespace
-from libraries import Function, Library, libraries, seconds
+from libraries import Function, Library, installed, load, seconds
 from numpy.typing import NDArray
 from plain_copy import copy_seconds
+from turns import in_turns
 
 import gpuarray as xp
 from gpuarray import ops
@@ -88,26 +89,43 @@ class Inputs:
         return np.allclose(library.download(result[sample]), want, rtol=slack * eps, atol=floor, equal_nan=True)
 
 
-def measure(name: str, case: Case, inputs: Inputs, timed: list[Library], prepared: dict[Any, Function]) -> list[str]:
-    """Prints a row, and returns what went wrong in it."""
+def _job(dtype: str, size: int, names: list[str], numpy_limit: int, is_largest: bool) -> Iterator[Any]:
+    """Compiles every row of one dtype and size."""
+    pool, rows = np.random.default_rng(0).standard_normal(min(size, 2**24 - 3), np.float32), []
+    is_main = is_largest and dtype == "float32"
+    for half_zeros in (False, True)[: 1 + is_main]:
+        inputs = Inputs(pool, size, dtype, half_zeros)
+        timed = [
+            name for name in names if name in TARGETS or not (half_zeros or (name == "NumPy" and size > numpy_limit))
+        ]
+        for name, case in (OPERATORS | (FUNCTIONS if is_main else {})).items():
+            calls = {}
+            for library in map(load, timed):
+                calls[library] = functools.partial(library.prepare(case.function), *inputs.on(library, case))
+                if library.name != "NumPy":
+                    library.wait(calls[library]())
+                    library.release()
+            rows.append((name, case, inputs, calls))
+    return (_measure(*row, names) for row in rows)
+
+
+def _measure(
+    name: str, case: Case, inputs: Inputs, calls: dict[Library, Callable[[], Any]], names: list[str]
+) -> tuple[list[str], list[str]]:
+    """The cells of a row, and what went wrong in it."""
     copy = copy_seconds((case.arity + 1) * inputs.size * np.dtype(inputs.dtype).itemsize)
-    cells, problems = [name, inputs.label, f"{inputs.size:,}", f"{copy * 1e3:.3f}"], []
-    for library in timed:
-        if library.name not in prepared:
-            prepared[library.name] = library.prepare(case.function)
+    cells, problems = dict.fromkeys(names, ""), []
+    for library, call in calls.items():
         with np.errstate(all="ignore"):
-            elapsed, result = seconds(
-                functools.partial(prepared[library.name], *inputs.on(library, case)), library.wait
-            )
+            elapsed, result = seconds(call, library.wait)
         right, ours = inputs.is_right(library, case, result), library.name in TARGETS
-        cells.append(f"{elapsed * 1e3:.3f}" + f" ({elapsed / copy:.2f}x)" * ours + " WRONG" * (not right))
+        cells[library.name] = f"{elapsed * 1e3:.3f}" + f" ({elapsed / copy:.2f}x)" * ours + " WRONG" * (not right)
         has_target = ours and (inputs.size, inputs.dtype) == (TARGET_SIZE, "float32") and name != "chain"
         if has_target and (name in OPERATORS or library.name == "gpuarray") and elapsed > TARGETS[library.name] * copy:
             problems.append(f"{name}, {inputs.label}: {library.name} misses its target of {TARGETS[library.name]}x")
         if ours and not right:
             problems.append(f"{name}, {inputs.label}, {inputs.size}: {library.name} is wrong")
-    print(f"| {' | '.join(cells)} |", flush=True)
-    return problems
+    return [name, inputs.label, f"{inputs.size:,}", f"{copy * 1e3:.3f}", *cells.values()], problems
 
 
 def main() -> int:
@@ -115,22 +133,22 @@ def main() -> int:
     parser.add_argument("--sizes", type=int, nargs="+", default=[2**28, 2**24 + 1, 2**20, 2**10], metavar="N")
     parser.add_argument("--dtypes", nargs="+", default=["float32", "float16"], choices=["float32", "float16"])
     parser.add_argument("--no-peers", action="store_true", help="time only gpuarray and the copy")
+    parser.add_argument("--numpy-limit", type=int, default=2**32, metavar="N", help="leave NumPy out of larger sizes")
     args = parser.parse_args()
-    timed = libraries(peers=not args.no_peers)
-    pool = np.random.default_rng(0).standard_normal(min(max(args.sizes), 2**24 - 3), np.float32)
-    header = ["Work", "Data", "Elements", "copy", *(library.name for library in timed)]
+    names = [name for name in installed() if name in TARGETS or not (args.no_peers or name in ("xp.jit", "tinygrad"))]
+    jobs = [
+        functools.partial(_job, dtype, size, names, args.numpy_limit, size == max(args.sizes))
+        for dtype in args.dtypes
+        for size in args.sizes
+    ]
+    header, problems, finished = ["Work", "Data", "Elements", "copy", *names], [], set()
     print(f"{xp.asarray(0).device}; milliseconds a call, and multiples of the copy\n")
     print(f"| {' | '.join(header)} |\n|{'---|' * len(header)}")
-    problems = []
-    for dtype in args.dtypes:
-        sets = [Inputs(pool, size, dtype, False) for size in args.sizes]
-        zeros = [Inputs(pool, max(args.sizes), dtype, True)] if dtype == "float32" else []
-        for name, case in (OPERATORS | (FUNCTIONS if dtype == "float32" else {})).items():
-            prepared: dict[Any, Function] = {}
-            for inputs in sets if name in OPERATORS else sets[:1]:
-                problems += measure(name, case, inputs, timed, prepared)
-            for inputs in zeros:
-                problems += measure(name, case, inputs, timed[:2], prepared)
+    for cells, own in in_turns(jobs):
+        print(f"| {' | '.join(cells)} |", flush=True)
+        problems += own
+        finished.add((cells[1].split(",")[0], cells[2]))
+    problems += ["a process failed"] * (len(finished) < len(jobs))
     print("", *problems, sep="\n")
     return bool(problems)
 

@@ -36,7 +36,7 @@ def as_tuple(result: Any) -> tuple[Any, ...]:
     return result if isinstance(result, tuple) else (result,)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Library:
     name: str
     upload: Callable[[NDArray[Any]], Any]
@@ -49,6 +49,8 @@ class Library:
     peak_bytes: Callable[[Callable[[], Any]], int] | None = None
     #: What the programs of workloads.py call.
     namespace: Any = None
+    #: Frees the memory that it caches, so that many processes fit on the device.
+    release: Callable[[], Any] = int
 
 
 def _gpuarray(name: str) -> Library:
@@ -80,6 +82,9 @@ def _numpy(name: str) -> Library:
 def _torch(name: str) -> Library:
     import array_api_compat.torch
     import torch
+    import torch._inductor.config
+
+    torch._inductor.config.compile_threads = 1  # many processes compile at once
 
     def compiled(function: Function) -> Function:
         torch._dynamo.config.cache_size_limit = 256
@@ -101,6 +106,7 @@ def _torch(name: str) -> Library:
         lambda _: torch.cuda.synchronize(),
         peak_bytes,
         namespace,
+        torch.cuda.empty_cache,
     )
 
 
@@ -111,8 +117,8 @@ def _cupy(name: str) -> Library:
 
     namespace = _namespace(array_api_compat.cupy, erf)
     namespace.clip = cupy.clip
-    wait = cupy.cuda.Device().synchronize
-    return Library(name, cupy.asarray, cupy.asnumpy, wait=lambda _: wait(), namespace=namespace)
+    wait, release = cupy.cuda.Device().synchronize, cupy.get_default_memory_pool().free_all_blocks
+    return Library(name, cupy.asarray, cupy.asnumpy, wait=lambda _: wait(), namespace=namespace, release=release)
 
 
 def _jax(name: str) -> Library:

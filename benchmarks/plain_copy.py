@@ -9,14 +9,15 @@ from gpuarray.compiler.launch import grid
 from gpuarray.runtime.device import default_device
 
 _SOURCE = """
-@group(0) @binding(0) var<uniform> count: u32;
+struct Params { count: u32 }
+@group(0) @binding(0) var<uniform> params: Params;
 @group(0) @binding(1) var<storage, read> source: array<vec4u>;
 @group(0) @binding(2) var<storage, read_write> destination: array<vec4u>;
 
 @compute @workgroup_size(256)
 fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) workgroups: vec3u) {
     let index = id.y * workgroups.x * 256u + id.x;
-    if index < count {
+    if index < params.count {
         destination[index] = source[index];
     }
 }

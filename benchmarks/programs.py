@@ -52,6 +52,7 @@ def _prepared(name: str, inputs: list[Any], library: Library) -> Callable[[], An
     call = repeated if workload.repeats > 1 else functools.partial(function, *arrays)
     for _ in range(0 if library.name == "NumPy" else 3):
         library.wait(call())
+    library.release()
     return call
 
 
@@ -73,7 +74,9 @@ def _time(call: Callable[[], Any], library: Library) -> Timing:
     elapsed, result = seconds(call, library.wait)
     flat = [array.reshape(-1) for array in as_tuple(result)]
     sample = np.concatenate([library.download(x[:: x.shape[0] // _SAMPLE | 1]) for x in flat])
-    return Timing(elapsed, sample, library.peak_bytes and library.peak_bytes(call))
+    timing = Timing(elapsed, sample, library.peak_bytes and library.peak_bytes(call))
+    library.release()
+    return timing
 
 
 def _is_right(timings: Timings, name: str, size: str, library: str) -> bool:

@@ -19,7 +19,7 @@ from workloads import normal
 import gpuarray as xp
 from gpuarray import ops
 
-#: Each as an ONNX graph of `a` and `b`, and in tinygrad. The provider has no Mish or Sign, so those are composed.
+#: Each as an ONNX graph of `a` and `b`, and in tinygrad. Mish, Sign and SwiGLU are composed of simpler nodes.
 OPERATORS: dict[str, tuple[str, Callable[..., Any]]] = {
     "LeakyRelu": ("y = LeakyRelu(a)", lambda a: a.leaky_relu()),
     "Mish": (
