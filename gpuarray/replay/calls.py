@@ -10,7 +10,7 @@ from gpuarray.graph.layout import Layout
 from gpuarray.replay.recording import Recording, watching
 from gpuarray.replay.state import State
 from gpuarray.replay.tape import Tape, own_checks
-from gpuarray.replay.values import DATA, Inputs, cells, leaves, mapped, token
+from gpuarray.replay.values import DATA, MUTABLE, Inputs, cells, leaves, mapped, token
 
 
 class _Reference:
@@ -28,11 +28,14 @@ def record(
     captured = [place.value for place in state.captured]
     inputs, handed = given.extended(captured), list(cells([arguments, keywords, captured]))
     visible, items, recording = len(inputs.data), [cell.get() for cell in handed], Recording()
+    hosts = [(value, token(value)) for value in leaves([arguments, keywords, captured]) if isinstance(value, MUTABLE)]
     with watching(recording):
         result = function(*arguments, **keywords)
         changed = [number for number, cell in enumerate(handed) if cell.has_changed(items[number])]
         assigned = state.assigned()
         if assigned is None or not all(handed[number].is_assignable for number in changed):
+            return result, None
+        if any(token(value) != content for value, content in hosts):
             return result, None
         effects = [result, [place.read() for place in assigned], [handed[number].get() for number in changed]]
         found = leaves(effects)
@@ -53,7 +56,9 @@ def record(
 
     if not all(isinstance(value, GPUArray) or id(value) in numbers or token(value) is not None for value in found):
         return result, None
-    call = Call(state, tape, inputs.description, inputs.data[visible:], mapped(effects, blank))
+    if not recording.saw_everything(made):
+        return result, None
+    call = Call(state, tape, inputs, inputs.data[visible:], mapped(effects, blank))
     call.written, call.made = [inputs.number(array) for array in written], [(x._shape, x._device) for x in made]
     call.assigned, call.changed = [place.put for place in assigned], changed
     call.is_pure = not (written or assigned or changed) and len(made) == len(roots)
@@ -71,11 +76,11 @@ class Call:
     #: It leaves its inputs as they are, and returns none of them.
     is_pure: bool
 
-    def __init__(self, state: State, tape: Tape, description: list[Any], hidden: list[Any], effects: list[Any]) -> None:
+    def __init__(self, state: State, tape: Tape, inputs: Inputs, hidden: list[Any], effects: list[Any]) -> None:
         """`hidden` has the data that the function reached in ways that `state` does not show."""
         self._guards, self._captured = state.guards(), [place.get for place in state.captured]
-        self._objects = state.objects  # their identities are in the signature
-        self._tape, self._description, self._hidden, self._effects = tape, description, hidden, effects
+        self._objects = state.objects + inputs.objects  # their identities are in the signature
+        self._tape, self._description, self._hidden, self._effects = tape, inputs.description, hidden, effects
 
     def match(self, given: Inputs) -> tuple[list[Any], list[Any]] | None:
         """If the function would do the same again: all its data, and the captured values among which some of it is."""
@@ -118,6 +123,6 @@ class Call:
 
 
 def _is_like(value: Any, expected: Any, content: Any) -> bool:
-    """`content` is given for a NumPy array, which may have been written since."""
+    """`content` is given for a value that may have been written since."""
     found = token(value)
     return found is not None and found == (content or token(expected))

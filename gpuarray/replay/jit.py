@@ -45,8 +45,8 @@ class _Cache:
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
         self._calls: dict[Hashable, list[Call]] = {}
-        #: Signatures without the offsets of views, whose calls were pure.
-        self._pure: dict[Hashable, bool] = {}
+        #: For signatures without the offsets of views: the last call, or None if any was not pure.
+        self._pure: dict[Hashable, Call | None] = {}
 
     def call(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         given = Inputs()
@@ -59,19 +59,28 @@ class _Cache:
             if (found := call.match(given)) is not None:
                 return call.replay(found[0], [arguments, keywords, found[1]])
         general = tuple(part._replace(offset=0) if type(part) is Layout else part for part in signature)
-        if general != signature and signature not in self._calls and self._pure.get(general):
+        pure = self._pure.get(general) if general != signature and signature not in self._calls else None
+        if pure is not None and pure.match(given) is not None:
             # Another slice of the same array, as in a loop over batches: copies all have one signature.
             return self.call(*mapped((arguments, keywords), _unviewed))
         result, recorded = record(self._function, arguments, keywords, given)
         if recorded is not None:
             calls = [recorded, *self._calls.get(signature, ())][:_MAX_CALLS]
             self._calls = _with(self._calls, signature, calls)
-            self._pure = _with(self._pure, general, recorded.is_pure and self._pure.get(general, True))
+            is_pure = recorded.is_pure and self._pure.get(general, recorded) is not None
+            self._pure = _with(self._pure, general, recorded if is_pure else None)
         return result
 
 
 def _unviewed(value: Any) -> Any:
-    return value._snapshot() if isinstance(value, GPUArray) and value._base is not None else value
+    """A copy at offset 0. It keeps the order of the strides, which decides the order of a product's sums."""
+    if not isinstance(value, GPUArray) or value._layout is None or not value._layout.offset:
+        return value
+    shape, strides, offset = value._layout
+    axes = sorted((axis for axis, stride in enumerate(strides) if stride), key=lambda axis: -abs(strides[axis]))
+    distinct = value._view(Layout(shape, strides, offset).permuted(tuple(axes)))._snapshot()
+    packed = dict(zip(axes, distinct._strided.strides, strict=True))
+    return distinct._view(Layout(shape, tuple(packed.get(axis, 0) for axis in range(len(shape)))))
 
 
 def _with(known: dict[Hashable, Any], key: Hashable, value: Any) -> dict[Hashable, Any]:

@@ -1,5 +1,6 @@
 """Watches a thread run a function: which older arrays and generators it uses, and which kernels it runs."""
 
+import gc
 import itertools
 import threading
 import weakref
@@ -11,6 +12,7 @@ from gpuarray import execution
 from gpuarray.api.generator import Generator
 from gpuarray.array import GPUArray
 from gpuarray.compiler.launch import Step
+from gpuarray.compiler.survey import unevaluated
 from gpuarray.graph.node import STORED, Node
 from gpuarray.runtime.device import Device
 
@@ -41,6 +43,10 @@ class Recording:
         self.constants: list[Node] = []
         #: The generator of each draw.
         self.draws: list[Generator] = []
+        self.thread = threading.get_ident()
+        #: The identities of the arrays that other threads made or wrote meanwhile.
+        self.foreign: set[int] = set()
+        self._origins = weakref.WeakKeyDictionary[Node, frozenset[int]]()
         self._slots = weakref.WeakKeyDictionary[Node, int]()
         self._slot_numbers = itertools.count()
         self._known = weakref.WeakValueDictionary[int, GPUArray]()
@@ -69,13 +75,27 @@ class Recording:
                 array._hold(Node("cast", array.dtype, array.size, (array._node,)))
             execution.evaluate(array._device, [array._node])
         self.arrays.append((array, array._node))
-        self._new_slot(array._node)
+        self._origins[array._node] = frozenset([self._new_slot(array._node)])
+
+    def origins(self, node: Node) -> frozenset[int]:
+        """The slots of the older arrays that a node is computed from."""
+        sources = [node, *[source for waiting in unevaluated([node]) for source in waiting.inputs]]
+        return frozenset[int]().union(*[self._origins.get(source, ()) for source in sources])
+
+    def saw_everything(self, made: list[GPUArray]) -> bool:
+        """Whether no other thread took part, and no new array but those in `made` was left anywhere."""
+        older = {id(array) for array, _ in self.arrays}
+        expected = older | {*map(id, made)}
+        if not expected.issuperset(self._known):
+            gc.collect()
+        return older.isdisjoint(self.foreign) and expected.issuperset(self._known)
 
     def is_new(self, array: GPUArray) -> bool:
         return id(array) in self._known and all(array is not older for older, _ in self.arrays)
 
     def note_step(self, device: Device, step: Step) -> None:
         self._note_device(device)
+        self._origins.update({node: self.origins(node) for node in step.outputs})
         inputs, base = [*map(self.slot, step.inputs)], self.slot(step.outputs[0].inputs[0]) if step.overwrites else None
         described = [[Node(STORED, node.dtype, node.size) for node in nodes] for nodes in (step.inputs, step.outputs)]
         blank = step._replace(inputs=described[0], outputs=described[1], members=())
@@ -128,6 +148,9 @@ def _get_node(array: GPUArray) -> Any:
 def _set_node(array: GPUArray, node: Node) -> None:
     if isinstance(recording := execution.thread.recorder, Recording):
         recording.note_array(array, is_new=not hasattr(array, "_unwatched_node"))
+    for other in tuple(_active):
+        if other.thread != threading.get_ident():
+            other.foreign.add(id(array))
     _NODE.__set__(array, node)
 
 

@@ -41,6 +41,7 @@ class Tape:
             (recording.slot(node), [number for number, (_, check) in enumerate(checks) if check in node.checks])
             for node in results
         ]
+        self._origins = [recording.origins(node) for node in results]
         kept = [*results, *[failed for failed, _ in checks]]
         needed = {recording.slot(node) for node in kept}
         self._kernels = (
@@ -67,7 +68,7 @@ class Tape:
             for slot, (dtype, size) in self._made.items():
                 nodes[slot] = Node(STORED, dtype, size).settle(storages[slot])
         if inherited or self._checks:
-            self._pass_on_checks(nodes, inherited)
+            self._pass_on_checks(nodes)
         return [nodes[slot] for slot, _ in self._results]
 
     def _dispatch(self, device: Device, storages: dict[int, Any], drawn: list[int]) -> dict[int, Any]:
@@ -90,11 +91,12 @@ class Tape:
                 del storages[slot]
         return storages
 
-    def _pass_on_checks(self, nodes: dict[int, Node], inherited: tuple[Check, ...]) -> None:
+    def _pass_on_checks(self, nodes: dict[int, Node]) -> None:
         own = [dataclasses.replace(check, failed=nodes[slot]) for slot, check in self._checks]
-        pending = tuple({check: None for check in inherited if check.failed is not None})
-        for slot, numbers in self._results:
+        for (slot, numbers), origins in zip(self._results, self._origins, strict=True):
             if slot in self._made:
+                inherited = [check for origin in origins for check in nodes[origin].checks]
+                pending = tuple({check: None for check in inherited if check.failed is not None})
                 nodes[slot].checks = pending + tuple(own[number] for number in numbers)
                 if len(pending) >= MAX_CHECKS and self._device is not None:
                     execution.verify(self._device, nodes[slot])

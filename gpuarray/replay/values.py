@@ -14,6 +14,8 @@ from gpuarray.array import GPUArray
 _PLAIN = (type(None), bool, int, str, bytes, range, type(...), np.dtype, frozenset)
 _NUMBERS = (float, complex, np.generic)
 DATA = (GPUArray, Generator)
+#: These are compared by a content that can change.
+MUTABLE = (np.ndarray, set, bytearray)
 
 
 def token(value: Any) -> Any:
@@ -23,6 +25,8 @@ def token(value: Any) -> Any:
     if isinstance(value, (*_NUMBERS, np.ndarray)):
         host = np.asarray(value)
         return type(value), host.dtype, host.shape, host.tobytes()
+    if isinstance(value, set | bytearray):
+        return type(value), tuple(value)
     return (slice, repr(value)) if isinstance(value, slice) else None
 
 
@@ -83,7 +87,8 @@ def _fields(value: Any) -> dict[Any, Any] | None:
     if isinstance(value, dict):
         return value
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        declared = [field.name for field in dataclasses.fields(value) if hasattr(value, field.name)]
+        return {name: getattr(value, name) for name in declared} | getattr(value, "__dict__", {})
     return None
 
 
