@@ -16,7 +16,10 @@ from gpuarray.runtime.device import Device
 _MAX_INPUTS = 7
 #: Shader compilers recurse over expressions, and crash on very deep ones.
 _MAX_LENGTH = 2000
+_MAX_OPERATORS = 500
 _MAX_NESTING = 64
+#: WGSL has seven characters that end a line.
+_COMMENT = re.compile(r"//[^\n\v\f\r\x85\u2028\u2029]*|/\*(?:(?!/\*)[\s\S])*?\*/")
 
 
 def elementwise_kernel(
@@ -35,8 +38,10 @@ def elementwise_kernel(
     names = tuple(inputs.replace(",", " ").split() if isinstance(inputs, str) else inputs)
     if not 0 < len(set(names)) == len(names) <= _MAX_INPUTS or not all(map(str.isidentifier, names)):
         raise ValueError(f"elementwise_kernel takes 1 to {_MAX_INPUTS} distinct input names, not {inputs!r}")
-    _check_form(expression)
-    primitive, result_dtype = Custom(names, expression), None if dtype is None else as_dtype(dtype)
+    # Only what has been checked is compiled, so no comment can hide a statement, such as an endless loop.
+    code = _COMMENT.sub(lambda comment: re.sub(r".", " ", comment[0]), expression)
+    _check_form(code)
+    primitive, result_dtype = Custom(names, code), None if dtype is None else as_dtype(dtype)
 
     def kernel(*arguments: Operand) -> GPUArray:
         if len(arguments) != len(names):
@@ -51,10 +56,17 @@ def elementwise_kernel(
 
 
 def _check_form(expression: str) -> None:
-    if len(expression) > _MAX_LENGTH:
-        raise ValueError(f"a kernel's expression is limited to {_MAX_LENGTH} characters: compose several, which fuse")
+    if len(expression) > _MAX_LENGTH or len(re.findall(r"[-+*/%&|^~!<>]|\.(?!\d)", expression)) > _MAX_OPERATORS:
+        raise ValueError(
+            f"a kernel's expression is limited to {_MAX_LENGTH} characters and {_MAX_OPERATORS} operators: "
+            "compose several, which fuse"
+        )
+    if found := re.search(r"\b(subgroup|quad)[A-Z]\w*(?=\s*\()", expression):
+        raise _mistake(f"{found[0]} is not elementwise", expression, found.start())
+    if "/*" in expression:
+        raise _mistake("a comment is not closed, or holds another", expression, expression.index("/*"))
     depth = 0
-    for found in re.finditer(r"//.*|/\*[\s\S]*?\*/|[()\[\];{}]", expression):
+    for found in re.finditer(r"[()\[\];{}]", expression):
         depth += (found[0] in "([") - (found[0] in ")]")
         if found[0] in ";{}" or depth < 0:
             raise _mistake(f"unexpected '{found[0]}' in what must be one expression", expression, found.start())
@@ -76,6 +88,9 @@ def _check_compiles(primitive: Custom, operand: DType, result: DType, device: De
                 "cast the kernel's arguments or result to 32 bits, or write it with array functions"
             )
     source = f"fn custom{primitive.definition(register_type(operand), register_type(result))}"
+    # Called from a kernel, since some built-in functions are only for other stages.
+    arguments = f"{register_type(operand).name}(), " * len(primitive.inputs)
+    source += f"\n@compute @workgroup_size(1) fn main() {{ _ = custom({arguments}); }}"
     with device._engine.lock:
         report = device._engine.pipelines.errors(source)
     if report:

@@ -55,3 +55,20 @@ def test_bad_arguments():
         xp.elementwise_kernel("x")(xp.ones(1), 2)
     with pytest.raises(TypeError, match="complex64"):
         xp.elementwise_kernel("x")(xp.ones(1, dtype=xp.complex64))
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "x /* /* */ // */ )); return f32((x",
+        "x // \r)); return f32((x",
+        "x // \u2028)); return f32((x",
+        "dpdx(x)",
+        "subgroupAdd(x)",
+        "- " * 999 + "x",
+    ],
+    ids=range(6),
+)
+def test_the_call_refuses_what_a_kernel_could_not_run(expression):
+    with pytest.raises(ValueError, match="kernel"):
+        xp.elementwise_kernel(expression)(xp.ones(2))
