@@ -14,7 +14,7 @@ from __future__ import annotations
 import math
 from typing import TypeAlias
 
-from gpuarray.compiler.kernel import weight
+from gpuarray.compiler.kernel import iterations, weight
 from gpuarray.compiler.survey import Survey
 from gpuarray.graph.layout import Layout, Path, extend
 from gpuarray.graph.node import CONSTANT, INDEX, PRODUCT, REDUCE, ROUTINE, SCATTER, TABLE, VIEW, Node
@@ -23,6 +23,8 @@ from gpuarray.runtime.traits import Traits
 
 #: Software adapters take about a second to compile a kernel of this weight.
 MAX_WEIGHT = 384
+#: Of loops, for one element. A thread of a reduction may compute 128 twice, and lavapipe stops after 65,535.
+_MAX_ITERATIONS = 224
 #: Each layout on a path costs divisions for every element.
 MAX_PATH = 3
 #: Weight times elements that a broadcast may recompute. A launch of its own costs about as much.
@@ -52,7 +54,7 @@ class Group:
         self.size = size
         self.outputs: list[Node] = []
         self.members: set[Node] = set()
-        self.weight = 0
+        self.weight = self.iterations = 0
         #: What the kernel reads and does not compute, so far, and what it writes.
         self.bindings = set() if bindings is None else bindings
         self.core: Node | None = None
@@ -177,6 +179,7 @@ class _Fuser:
             and (group.row_paths is None or path in group.row_paths)
             and len(group.stages) < MAX_STAGES
             and group.weight * (len(group.stages) + 2) <= MAX_WEIGHT
+            and group.iterations * (len(group.stages) + 2) <= _MAX_ITERATIONS
         )
 
     def _costs_too_much(self, node: Node, group: Group) -> bool:
@@ -200,6 +203,8 @@ class _Fuser:
     def _has_room(self, group: Group, node: Node, path: Path, new_outputs: int) -> bool:
         if (group.weight + _weight(node, self.traits)) * (len(group.stages) + 1) > MAX_WEIGHT:
             return False
+        if (group.iterations + _iterations(node, self.traits)) * (len(group.stages) + 1) > _MAX_ITERATIONS:
+            return False
         if self.max_bindings == math.inf:
             return True
         needed = {self._binding(group, source, inner) for source, inner in reads(node, path) if self._may_bind(source)}
@@ -218,6 +223,7 @@ class _Fuser:
         group.members.add(node)
         group.is_exposed |= node in self.exposed and node not in self.wanted
         group.weight += _weight(node, self.traits)
+        group.iterations += _iterations(node, self.traits)
         group.bindings.discard(self._binding(group, node, path))
         for source, inner in reads(node, path):
             self._read(source, group, inner)
@@ -264,3 +270,8 @@ def _weight(node: Node, traits: Traits) -> int:
     if node.op == VIEW:
         return 1 + len(node.detail.shape)
     return weight(node.op, node.inputs[-1].dtype, traits) if node.inputs else 0
+
+
+def _iterations(node: Node, traits: Traits) -> int:
+    """No real GPU has a cap on them."""
+    return iterations(node.op, node.inputs[-1].dtype) if node.inputs and not traits.slow_memory else 0

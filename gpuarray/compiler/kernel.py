@@ -18,6 +18,7 @@ LOAD = "load"
 ANY_STRIDE = 2
 #: The weight of one operation of emulated float64.
 _SOFTWARE_WEIGHT = 4
+_LONG_DIVISIONS = ("remainder", "floor_divide")
 
 
 class Instruction(NamedTuple):
@@ -80,6 +81,16 @@ def weight(op: str, operand_dtype: DType, traits: Traits) -> int:
     """The rough size of a primitive's code, in additions."""
     native = WEIGHTS.get((op, KIND[operand_dtype]), 1)
     return native if traits.float64 else max(native, _software_weight(op, operand_dtype, traits))
+
+
+def iterations(op: str, operand_dtype: DType) -> int:
+    """The most turns of a primitive's loop, where its weight does not bound them."""
+    kind, is_wide = KIND[operand_dtype], operand_dtype.itemsize == 8
+    if op == "pow" and kind in "iu":
+        return 65 if is_wide else 33
+    if op in _LONG_DIVISIONS and kind == "f":
+        return 192 if is_wide else 36
+    return 0
 
 
 def is_software(op: str, operand_dtype: DType, traits: Traits) -> bool:

@@ -152,3 +152,13 @@ def test_a_reduced_broadcast_is_never_stored():
 def test_sums_are_reproducible():
     x = xp.asarray(np.random.default_rng(0).standard_normal(200_001, np.float32))
     assert len({float(xp.sum(x)) for _ in range(5)}) == 1
+
+
+def test_long_loops_in_a_reduction_run_to_their_end():
+    """Software drivers stop a thread's loops after 65,535 turns in all."""
+    large, small = np.full(32768, 1.2345e300), np.full(32768, 3.3e-300)
+    x, y = xp.asarray(large), xp.asarray(small)
+    assert_same(xp.max(sum((x * k) % y for k in (2, 3, 5))), np.max(sum((large * k) % small for k in (2, 3, 5))))
+    exponents = np.full(32768, 2**62 + 1)
+    y, bases = xp.asarray(exponents), range(3, 23, 2)
+    assert_same(xp.sum(sum(k**y for k in bases)), np.sum(sum(k**exponents for k in bases)))
