@@ -1,5 +1,6 @@
 """Runs plans: the bridge between the compiler, which is pure, and the runtime."""
 
+import functools
 import threading
 import weakref
 from array import array
@@ -15,10 +16,11 @@ from gpuarray.compiler.planner import plan
 from gpuarray.compiler.survey import unevaluated
 from gpuarray.graph.layout import Shape
 from gpuarray.graph.limits import check_fits
-from gpuarray.graph.node import STORED, Node
+from gpuarray.graph.node import ROUTINE, STORED, Node
 from gpuarray.runtime.device import Device
 from gpuarray.runtime.engine import Engine
 from gpuarray.runtime.pool import Storage
+from gpuarray.runtime.traits import Traits
 
 #: `limit_backlog` is due for every node of at least this depth.
 BACKLOG_DEPTH = 5
@@ -112,11 +114,24 @@ def _run(device: Device, engine: Engine, step: Step) -> None:
     results = [_overwritable(engine, step.outputs[0])] if step.overwrites else []
     for node in step.outputs[len(results) :]:
         results.append(engine.pool.allocate(node.size * node.dtype.itemsize))
-    dispatch(device, step, storages + results)
-    for node in step.members:
-        node.computed = True
-    for node, storage in zip(step.outputs, results, strict=True):
-        node.settle(storage)
+    recorded = engine.batch.recorded
+    try:
+        dispatch(device, step, storages + results)
+        for node in step.members:
+            node.computed = True
+        for node, storage in zip(step.outputs, results, strict=True):
+            node.settle(storage)
+    except BaseException:
+        node = step.outputs[0]
+        if node.op is ROUTINE and step.overwrites and node.inputs[0].storage is results[0]:
+            node.detail = functools.partial(_resumed, node.detail, engine.batch.recorded - recorded)
+        raise
+
+
+def _resumed(routine: Callable[[Node, Traits], list[Step]], done: int, node: Node, traits: Traits) -> list[Step]:
+    """The rest of a step that was interrupted while it worked in place. Unlike a scatter, it cannot start again."""
+    (step,) = routine(node, traits)
+    return [step._replace(launches=step.launches[done:])]
 
 
 def dispatch(device: Device, step: Step, arrays: list[Storage]) -> None:

@@ -31,6 +31,8 @@ class Batch:
         self._bytes = 0
         self._milestone: int | None = None
         self.number = 0
+        #: The commands so far. No Ctrl-C can come between counting one and keeping it.
+        self.recorded = 0
         #: While there is one, it submits the commands.
         self.timer: Timer | None = None
 
@@ -76,6 +78,7 @@ class Batch:
         for buffer in buffers:
             buffer.batch = self.number
             self._bytes += buffer.size
+        self.recorded += 1
         self._commands.append(command)
         if len(self._commands) >= MAX_COMMANDS or self._bytes >= _MAX_BYTES:
             self.submit()

@@ -50,7 +50,7 @@ class Engine:
         self.pool = Pool(
             lambda size: queue.create_buffer(size, "STORAGE|COPY_SRC|COPY_DST"), self.batch.destroy, traits.page_bytes
         )
-        self.transfers = Transfers(queue, self.batch)
+        self.transfers = Transfers(queue, self.batch, self.pool)
         self.traits = traits if portable else probe(traits, self._run_probe)
         self.counters.dispatches = self.counters.compilations = 0
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from gpuarray.runtime.batch import Batch
 from gpuarray.runtime.native import Copy, Queue
-from gpuarray.runtime.pool import Buffer, Storage
+from gpuarray.runtime.pool import Buffer, Pool, Storage
 
 Bytes: TypeAlias = NDArray[np.uint8]
 
@@ -53,14 +53,21 @@ def _copier(nbytes: int) -> Iterator[Callable[[Bytes, Bytes], Any]]:
 class Transfers:
     """Callers hold the device's lock."""
 
-    def __init__(self, queue: Queue, batch: Batch) -> None:
-        self._queue, self._batch = queue, batch
+    def __init__(self, queue: Queue, batch: Batch, pool: Pool) -> None:
+        self._queue, self._batch, self._pool = queue, batch, pool
         # A transfer takes its buffers out, so one that is interrupted leaves none behind half-mapped.
         self._staging: dict[str, list[Any]] = {}
         self._small_staging: Any = None
 
     def _take(self, usage: str) -> list[Any]:
-        return self._staging.pop(usage, None) or [self._queue.create_buffer(_CHUNK_BYTES, usage) for _ in range(2)]
+        return self._staging.pop(usage, None) or [self._create(_CHUNK_BYTES, usage) for _ in range(2)]
+
+    def _create(self, nbytes: int, usage: str) -> Any:
+        try:
+            return self._queue.create_buffer(nbytes, usage)
+        except MemoryError:
+            self._pool.shrink(0)  # an integrated GPU has one memory for both
+            return self._queue.create_buffer(nbytes, usage)
 
     def upload(self, data: Bytes, target: Storage) -> None:
         queue = self._queue
@@ -85,7 +92,7 @@ class Transfers:
         """Fill `data` from byte `offset` of `source`, which need not be aligned."""
         if data.size < _DIRECT_BYTES - 4 and len(source.pages) == 1:
             staging, self._small_staging = self._small_staging, None
-            staging = staging or self._queue.create_buffer(_DIRECT_BYTES, _DOWN)
+            staging = staging or self._create(_DIRECT_BYTES, _DOWN)
             self._receive(self._request(staging, source.pages[0], offset, data), staging, offset, data, np.copyto)
             self._small_staging = staging
             return

@@ -1,6 +1,8 @@
 """Running out of memory, losing the device, threads, Ctrl-C and long loops."""
 
+import contextlib
 import gc
+import itertools
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +12,8 @@ import pytest
 from support import assert_same, counting
 
 import gpuarray as xp
+from gpuarray.compiler.routines.linalg import tridiagonal
+from gpuarray.runtime import batch
 from gpuarray.runtime.device import Device
 
 MIB = 1 << 20
@@ -147,3 +151,46 @@ def test_an_unread_chain_stays_short(step):
             assert x._node.depth <= 256
         assert_same(x, np.full(10, 2000, np.int32))
     assert change.dispatches < 100
+
+
+def tridiagonal_form(x):
+    """Many launches of one kernel, in place."""
+    work = xp.concat([xp.zeros((tridiagonal.MATRIX, 8), device=x.device), (x + x.T)[:8, :8]])
+    return xp.GPUArray._of(tridiagonal.reduce(work._read(), 1, 8), work.shape, x.device)
+
+
+@pytest.mark.parametrize("function", [xp.linalg.det, tridiagonal_form])
+@pytest.mark.parametrize("moment", ["record", "submit"])
+def test_ctrl_c_does_not_repeat_work_that_is_done_in_place(monkeypatch, function, moment):
+    x = xp.asarray(np.random.default_rng(0).standard_normal((70, 70), np.float32) / 4)
+    want, got = np.asarray(function(x)), function(x)
+    method, interruptions = getattr(batch.Batch, moment), itertools.cycle([True, False])
+
+    def interrupted(*arguments):
+        if next(interruptions):
+            raise KeyboardInterrupt
+        method(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(batch, "MAX_COMMANDS", 1)
+        patch.setattr(batch.Batch, moment, interrupted)
+        for _ in range(100):
+            with contextlib.suppress(KeyboardInterrupt):
+                xp.evaluate(got)
+    assert_same(got, want)
+
+
+@pytest.mark.parametrize("size", [5, MIB])
+def test_the_pool_gives_way_to_staging_buffers(device, monkeypatch, size):
+    engine, host = device._engine, np.arange(size, dtype=np.int32)
+    create, spare = engine._queue.create_buffer, engine.pool.allocate(3 * MIB)
+
+    def scarce(nbytes, usage):
+        if "MAP" in usage and engine.pool.bytes_pooled:
+            raise MemoryError
+        return create(nbytes, usage)
+
+    del spare
+    engine.transfers._small_staging = None
+    monkeypatch.setattr(engine._queue, "create_buffer", scarce)
+    assert_same(xp.asarray(host, device=device), host)
