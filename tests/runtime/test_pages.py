@@ -44,6 +44,11 @@ PROGRAMS = {
     "row kernel": lambda m, x: (y := m.reshape(x, (-1, 1001))) - m.max(y, axis=1, keepdims=True),
     "scan": lambda m, x: m.cumulative_sum(x),
     "scan columns": lambda m, x: m.cumulative_sum(m.reshape(x, (-1, 1001)), axis=0, dtype=m.int32),
+    "scan narrow": lambda m, x: m.cumulative_sum(m.astype(x, m.int16), dtype=m.int16),
+    "sort": lambda m, x: m.sort(m.astype(x[: PAGE // 4 + 5000], m.uint8)),
+    "sort short rows": lambda m, x: m.argsort(m.reshape(x, (-1, 20)), stable=True),
+    "sort long rows": lambda m, x: m.argsort(m.reshape(m.astype(x[: 175 << 12], m.uint8), (175, -1)), stable=True),
+    "search": lambda m, x: m.searchsorted(m.cumulative_sum(x & 3, dtype=m.int32), x[:5000] % SIZE),
     "tall product": lambda m, x: m.reshape(x, (-1, 20)) @ m.reshape(x[:600], (20, 30)),
     "long product": lambda m, x: m.reshape(x, (-1, 20)).T @ m.reshape(x, (-1, 20)),
 }
@@ -55,6 +60,12 @@ def test_work_on_several_pages(device, name):
     x = xp.asarray(host, device=device)
     assert len(x._node.storage.pages) == 3
     assert_same(PROGRAMS[name](xp, x), PROGRAMS[name](np, host))
+
+
+@pytest.mark.parametrize("function", [lambda m, x: m.fft.fft(x * 1j), lambda m, x: m.linalg.det(x)], ids=["fft", "det"])
+def test_routines_on_two_pages(device, function):
+    host = np.random.default_rng(0).standard_normal((20_000, 4, 4), np.float32)
+    np.testing.assert_allclose(function(xp, xp.asarray(host, device=device)), function(np, host), atol=1e-4)
 
 
 def test_more_pages_than_bindings(device):

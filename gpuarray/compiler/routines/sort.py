@@ -8,7 +8,7 @@ import functools
 from dataclasses import dataclass
 from importlib import resources
 
-from gpuarray.compiler.launch import Launch, Step, grid
+from gpuarray.compiler.launch import EVERYTHING, Launch, Span, Step, grid
 from gpuarray.compiler.routines.scan import Scan
 from gpuarray.graph.dtypes import uint32
 from gpuarray.graph.node import ROUTINE, Node
@@ -33,24 +33,35 @@ class Sort:
     def _merge(self, node: Node) -> list[Step]:
         filled = TILE - TILE % self.length
         launch = Launch([0, node.size, self.length, filled, len(node.inputs) - 1], grid(-(-node.size // filled)))
-        return [Step(_source("merge_sort"), [node.inputs[0], node.inputs[-1]], [node], [launch], ("merge sort",))]
+        step = Step(_source("merge_sort"), [node.inputs[0], node.inputs[-1]], [node], [launch], ("merge sort",))
+        return [step._replace(reach=lambda first, stop: [(first * filled, stop * filled)] * 3)]
 
     def _radix(self, node: Node, traits: Traits) -> list[Step]:
         row_tiles = -(-self.length // TILE)
         tiles = node.size // self.length * row_tiles
         keys, order = node.inputs[0], node.inputs[-1]
         shifts = self.bits[::_DIGIT_BITS]
+
+        def start(tile: int) -> int:
+            return tile // row_tiles * self.length + tile % row_tiles * TILE
+
+        def counted(first: int, stop: int) -> list[Span]:
+            return [(start(first), start(stop)), EVERYTHING]
+
+        def moved_to(first: int, stop: int) -> list[Span]:
+            own, rows = (start(first), start(stop)), (first // row_tiles, -(-stop // row_tiles))
+            return [own, own, EVERYTHING, *[(rows[0] * self.length, rows[1] * self.length)] * 2]
+
         steps: list[Step] = []
         for shift in shifts:
             has_order = shift != shifts[0] or len(node.inputs) > 1
             launches = [Launch([0, tiles, row_tiles, self.length, shift, has_order], grid(tiles))]
             counts, ends = _temporary(tiles << _DIGIT_BITS), _temporary(tiles << _DIGIT_BITS)
             moved = [_temporary(node.size), node if shift == shifts[-1] else _temporary(node.size)]
-            steps.append(Step(_source("radix_tiles", "radix_count"), [keys], [counts], launches, ("count digits",)))
+            count, move = (_source("radix_tiles", name) for name in ("radix_count", "radix_move"))
+            steps.append(Step(count, [keys], [counts], launches, ("count digits",), reach=counted))
             steps += Scan("add", counts.size).steps(counts, ends, traits)
-            steps.append(
-                Step(_source("radix_tiles", "radix_move"), [keys, order, ends], moved, launches, ("move keys",))
-            )
+            steps.append(Step(move, [keys, order, ends], moved, launches, ("move keys",), reach=moved_to))
             keys, order = moved
         return steps
 
