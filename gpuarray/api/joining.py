@@ -11,6 +11,7 @@ from gpuarray.api.data_types import result_type
 from gpuarray.api.logic import where
 from gpuarray.api.manipulation import broadcast_to, expand_dims, reshape
 from gpuarray.array import GPUArray
+from gpuarray.graph import limits
 from gpuarray.graph import node as graph
 from gpuarray.graph.layout import Layout
 
@@ -113,6 +114,7 @@ def roll(x: GPUArray, /, shift: int | Sequence[int], *, axis: int | Sequence[int
         totals[moved] = totals.get(moved, 0) + amount
     if not x.size:
         return x._snapshot()
+    limits.check_fits(x.dtype, x.size)
     layout = Layout.dense(shape)
     source = nodes.positions(layout, x.device)
     for moved, total in totals.items():

@@ -10,10 +10,11 @@ from random import Random
 import numpy as np
 
 from gpuarray.testing.builder import LARGE, SMALL, Builder
-from gpuarray.testing.oracle.dtypes import BOOL, INT64, KIND, Array, DType, Shape
+from gpuarray.testing.keys import array_key, basic_key, box_key, slice_of
+from gpuarray.testing.oracle.dtypes import BOOL, KIND, Array, DType
 from gpuarray.testing.oracle.elementwise import SIGNATURES, SPECIAL
 from gpuarray.testing.program import Program
-from gpuarray.testing.values import awkward_array, awkward_shape, one_in
+from gpuarray.testing.values import awkward_shape, one_in
 
 
 def random_program(rng: Random, dtypes: Sequence[DType] = tuple(KIND), max_steps: int = 10) -> Program:
@@ -73,57 +74,8 @@ def _cast(b: Builder, x: str, host: Array) -> None:
         b.define(f"xp.astype({x}, xp.{dtype})")
 
 
-def _slice_of(rng: Random, length: int, count: int) -> str:
-    """A slice that picks `count` of `length` elements."""
-    if not count:
-        return f"{rng.randint(0, length)}:0"
-    step = rng.choice([step for step in (1, 1, -1, 2, -2, 3) if (count - 1) * abs(step) < length])
-    low = rng.randint(0, length - 1 - (count - 1) * abs(step))
-    high = low + (count - 1) * abs(step)
-    return f"{low}:{high + 1}:{step}" if step > 0 else f"{high}:{low - 1 if low else ''}:{step}"
-
-
-def _basic_part(rng: Random, length: int) -> str:
-    if length and one_in(rng, 6):
-        return str(rng.randrange(-length, length))
-    counts = (length, length, max(length - 1, 1), (length + 1) // 2, rng.randint(0, length))
-    return _slice_of(rng, length, min(rng.choice(counts), length))
-
-
-def _basic_key(rng: Random, shape: Shape) -> str:
-    parts = [_basic_part(rng, length) for length in shape]
-    if not parts or one_in(rng, 4):
-        start = rng.randint(0, len(parts))
-        parts[start : rng.randint(start, len(parts))] = ["..."]
-    if len(shape) < 4 and one_in(rng, 6):
-        parts.insert(rng.randint(0, len(parts)), "None")
-    return ", ".join(parts)
-
-
-def _indices(b: Builder, length: int, shape: Shape) -> str:
-    """In range, and perhaps repeated: a list, an input, or computed on the device."""
-    source = b.rng.randrange(3)
-    if source == 2 and INT64 in b.dtypes:
-        return b.define(f"xp.remainder({b.input(INT64, shape)}, {length})")
-    values = np.random.default_rng(b.rng.randrange(2**32)).integers(-length, length, shape)
-    return b.constant(values.astype(np.int32)) if source or values.size > 8 else str(values.tolist())
-
-
-def _array_key(b: Builder, host: Array) -> str:
-    rng = b.rng
-    parts, axis = [_basic_part(rng, length) for length in host.shape], rng.randrange(host.ndim)
-    if one_in(rng, 3):
-        stop = rng.randint(axis + 1, host.ndim)
-        parts[axis:stop] = [b.constant(awkward_array(rng, BOOL, host.shape[axis:stop]))]
-    else:
-        shape = awkward_shape(rng, max(host.shape[axis], 4))[:2]
-        for picked in {axis, rng.randrange(host.ndim)}:
-            parts[picked] = _indices(b, host.shape[picked], tuple(length or 1 for length in shape))
-    return ", ".join(parts)
-
-
 def _slice(b: Builder, x: str, host: Array) -> None:
-    b.define(f"{x}[{_basic_key(b.rng, host.shape)}]")
+    b.define(f"{x}[{basic_key(b.rng, host.shape)}]")
 
 
 def _transpose(b: Builder, x: str, host: Array) -> None:
@@ -160,7 +112,7 @@ def _broadcast(b: Builder, x: str, host: Array) -> None:
 
 def _gather(b: Builder, x: str, host: Array) -> None:
     if 0 < host.ndim < 5 and 0 < host.size <= LARGE:
-        b.define(f"{x}[{_array_key(b, host)}]")
+        b.define(f"{x}[{array_key(b, host)}]")
 
 
 def _concat(b: Builder, x: str, host: Array) -> None:
@@ -178,16 +130,44 @@ def _assign(b: Builder, x: str, host: Array) -> None:
     style = rng.choice(("basic", "basic", "overlap", "mask", "arrays")) if host.ndim and host.size else "basic"
     if style == "overlap":
         counts = [rng.randint((length + 1) // 2, length) for length in host.shape]
-        key, source = (", ".join(map(_slice_of, [rng] * host.ndim, host.shape, counts)) for _ in range(2))
+        key, source = (", ".join(map(slice_of, [rng] * host.ndim, host.shape, counts)) for _ in range(2))
         value = b.define(f"{x}[{source}]")
     elif style == "mask":
         key, value = b.define(f"xp.not_equal({x}, {b.array_for(host.dtype, host.shape)})"), b.scalar_for(host.dtype)
     else:
-        key = _array_key(b, host) if style == "arrays" else _basic_key(rng, host.shape)
+        key = array_key(b, host) if style == "arrays" else basic_key(rng, host.shape)
         shape = np.shape(eval(f"{x}[{key}]", {}, b.hosts))
         value = b.operand_for(host.dtype, shape, KIND[host.dtype])
     b.add(f"{x}[{key}] = {value}")
     b.pool.append(b.pool.pop(b.pool.index(x)))
+
+
+def _stencil(b: Builder, x: str, host: Array) -> None:
+    """Writes a box that fills most of the array, from boxes beside it."""
+    if host.flags.writeable and host.ndim and host.size:
+        counts = [length - b.rng.randint(0, min(length // 4, 2)) for length in host.shape]
+        target, *keys = (box_key(b.rng, host.shape, counts) for _ in range(3))
+        value = _combine(b, *[b.define(f"{x}[{key}]") for key in keys])
+        if b.hosts[value].dtype == host.dtype:
+            b.add(f"{x}[{target}] = {value}")
+            b.pool.append(b.pool.pop(b.pool.index(x)))
+
+
+def _combine(b: Builder, left: str, right: str) -> str:
+    """A cheap operation, and so one that any size allows."""
+    kind = KIND[b.hosts[left].dtype]
+    names = ("logical_xor",) if kind == "b" else ("add", "subtract", "multiply")[: 2 if kind == "c" else 3]
+    return b.define(f"xp.{b.rng.choice(names)}({left}, {right})")
+
+
+def _normalize(b: Builder, x: str, host: Array) -> None:
+    """Reductions that are broadcast back along their axis, as in softmax."""
+    if host.ndim and host.size and KIND[host.dtype] != "b":
+        axis = b.rng.randrange(host.ndim) if one_in(b.rng, 4) else -1
+        for _ in range(b.rng.randint(1, 3)):
+            name = b.rng.choice(("sum", "mean") if KIND[host.dtype] == "c" else ("sum", "max", "min"))
+            options = f", dtype=xp.{host.dtype}" * (name == "sum")
+            x = _combine(b, x, b.define(f"xp.{name}({x}, axis={axis}, keepdims=True{options})"))
 
 
 def _reduce(b: Builder, x: str, host: Array) -> None:
@@ -223,6 +203,22 @@ def _matmul(b: Builder, x: str, host: Array) -> None:
         b.define(f"xp.matmul({x}, {b.input(host.dtype, (host.shape[-1], columns))})")
 
 
+def _layer(b: Builder, x: str, host: Array) -> None:
+    """A product that is large enough to be tiled, with a bias for its epilogue."""
+    if KIND[host.dtype] == "b":
+        return
+    rows, columns = b.rng.choice((17, 20, 33)), b.rng.choice((16, 19, 36))
+    if host.ndim > 1 and host.shape[-1] > 1 and host.shape[-2] > 16 and 0 < host.size * columns <= LARGE:
+        left = x
+    else:
+        left = b.input(host.dtype, (rows, b.rng.choice((2, 9, 17))))
+    right = b.input(host.dtype, (columns, b.hosts[left].shape[-1])[:: b.rng.choice((1, -1))])
+    if b.hosts[right].shape[0] != b.hosts[left].shape[-1]:
+        right = b.define(f"xp.permute_dims({right}, (1, 0))")
+    result = b.define(f"xp.matmul({left}, {right})")
+    _combine(b, result, b.operand_for(host.dtype, b.hosts[result].shape))
+
+
 STEP_KINDS: dict[Callable[[Builder, str, Array], None], int] = {
     _elementwise: 40,
     _cast: 6,
@@ -236,8 +232,11 @@ STEP_KINDS: dict[Callable[[Builder, str, Array], None], int] = {
     _gather: 2,
     _concat: 1,
     _assign: 5,
+    _stencil: 3,
     _reduce: 5,
+    _normalize: 3,
     _scan: 1,
     _sort: 1,
     _matmul: 2,
+    _layer: 2,
 }

@@ -22,6 +22,7 @@ from gpuarray.graph import node
         lambda: xp.ones((2**22, 1)) + xp.ones(2**22),
         lambda: xp.ones((2**17, 40)) @ xp.ones((40, 2**17)),
         lambda: xp.cumulative_sum(xp.ones((2**17, 1)) + xp.ones(2**17), axis=0),
+        lambda: xp.roll(xp.ones((2**17, 1)) + xp.ones(2**17), 1, axis=0),
         lambda: np.asarray(xp.ones((2**17, 1)) + xp.arange(2**17)),
         lambda: np.asarray(xp.astype(xp.ones(2**31), xp.complex64)),
         lambda: xp.sum(xp.ones((2**17, 1, 100)) + xp.ones((2**17, 1)), axis=-1),
