@@ -150,7 +150,18 @@ class _Fuser:
             ((group, path),) = places
             if not self._is_staged(node, group, path) and (node.op in _CORES or self._costs_too_much(node, group)):
                 return False
-        return all(len(path) < MAX_PATH and self._has_room(group, node, path, 0) for group, path in places)
+        fits_each = all(len(path) < MAX_PATH and self._has_room(group, node, path, 0) for group, path in places)
+        return fits_each and (len(places) == 1 or self.max_bindings == math.inf or self._fits_all(node, places))
+
+    def _fits_all(self, node: Node, places: list[Place]) -> bool:
+        """Several places may lie in one kernel, and so add to the same bindings."""
+        kernels = {group.number: set(group.bindings) for group, _ in places}
+        for group, path in places:
+            kernels[group.number].discard(self._binding(group, node, path))
+            kernels[group.number].update(
+                self._binding(group, *read) for read in reads(node, path) if self._may_bind(read[0])
+            )
+        return all(len(bindings) <= self.max_bindings for bindings in kernels.values())
 
     def _is_worth_repeating(self, node: Node, places: list[Place]) -> bool:
         """Storing it would read its sources once, write it once and read it in each place."""

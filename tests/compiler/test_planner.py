@@ -6,7 +6,8 @@ from gpuarray.compiler.fusion import MAX_WEIGHT
 from gpuarray.compiler.planner import plan
 from gpuarray.graph.dtypes import float32
 from gpuarray.graph.layout import Layout
-from gpuarray.graph.node import STORED, Node, constant, view
+from gpuarray.graph.node import REDUCE, STORED, Node, constant, view
+from gpuarray.graph.reduction import Reduction
 from gpuarray.runtime.traits import Traits
 
 WEAKEST = Traits()
@@ -74,3 +75,14 @@ def test_only_a_costly_broadcast_is_stored():
         return len(plan([op("add", view(row, Layout((rows, 4096), (0, 1))), stored(rows * 4096))], WEAKEST))
 
     assert [kernels(4, "sqrt"), kernels(8192, "negative"), kernels(8192, "sqrt")] == [1, 1, 2]
+
+
+def test_a_node_on_both_sides_of_a_reduction_stays_within_the_binding_limit():
+    for count in range(1, 9):
+        shared = op("add", stored(), stored())
+        terms = view(shared, Layout((32,), (1,)))
+        total = Node(REDUCE, float32, 8, (terms,), Reduction("add", (0,), 8, 4, 1))
+        for _ in range(count):
+            total = op("add", total, stored(8))
+        total = op("add", total, view(shared, Layout((8,), (1,), 40)))
+        assert all(len(step.inputs) + len(step.outputs) <= WEAKEST.max_bindings for step in plan([total], WEAKEST))
