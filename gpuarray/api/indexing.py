@@ -109,7 +109,8 @@ def set_item(x: GPUArray, index: Any, value: Operand) -> None:
     elif len(key.picks) == 1 and key.picks[0].is_mask and value.size == 1:
         (axis, mask), target = key.picks[0], x._view(key.layout)
         mask = asarray(mask, device=x.device)[(..., *[None] * (target.ndim - axis - mask.ndim))]
-        _assign(root, key.layout, where(mask, reshape(value, ()), target))
+        with root.device._engine.lock:  # or it would put back elements that another thread has just written
+            _assign(root, key.layout, where(mask, reshape(value, ()), target))
     else:
         _assign_picked(root, key, value)
 

@@ -46,7 +46,7 @@ def record(
         results = [array._node for array in written] + [nodes[id(array)] for array in made]
         for device in {array._device for array in written + made}:
             execution.evaluate(device, results + [failed for failed, _ in own_checks(recording, results)])
-    tape = Tape(recording, inputs, results)
+    tape = Tape(recording, inputs, written, results)
     numbers = inputs.numbers | {id(array): number for number, array in enumerate(made, len(inputs.data))}
 
     def blank(value: Any) -> Any:
@@ -59,15 +59,13 @@ def record(
     if not recording.saw_everything(made):
         return result, None
     call = Call(state, tape, inputs, inputs.data[visible:], mapped(effects, blank))
-    call.written, call.made = [inputs.number(array) for array in written], [(x._shape, x._device) for x in made]
+    call.made = [(x._shape, x._device) for x in made]
     call.assigned, call.changed = [place.put for place in assigned], changed
     call.is_pure = not (written or assigned or changed) and len(made) == len(roots)
     return result, call
 
 
 class Call:
-    #: The numbers of the inputs that it writes.
-    written: list[int]
     #: The shapes and devices of the arrays that it makes.
     made: list[tuple[Any, Any]]
     #: The variables and attributes that it assigns, and the numbers of the items of its inputs' containers.
@@ -101,10 +99,7 @@ class Call:
         return given.data + self._hidden, captured
 
     def replay(self, data: list[Any], containers: list[Any]) -> Any:
-        nodes = self._tape.run(data)
-        for number, node in zip(self.written, nodes, strict=False):
-            data[number]._hold(node)
-        for node, (shape, device) in zip(nodes[len(self.written) :], self.made, strict=True):
+        for node, (shape, device) in zip(self._tape.run(data), self.made, strict=True):
             data.append(GPUArray._of(node, shape, device))
 
         def filled(value: Any) -> Any:

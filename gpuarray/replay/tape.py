@@ -1,11 +1,13 @@
 """A recording, made ready to run on other data."""
 
 import dataclasses
+import weakref
 from array import array
 from typing import Any, NamedTuple
 
 from gpuarray import execution
 from gpuarray.api.nodes import MAX_CHECKS
+from gpuarray.array import GPUArray
 from gpuarray.compiler.launch import Launch, Step
 from gpuarray.graph.checks import Check
 from gpuarray.graph.node import STORED, Node
@@ -29,9 +31,12 @@ class _Kernel(NamedTuple):
 
 
 class Tape:
-    """Gives the nodes that `results` would be for other inputs. The nodes must be evaluated, as must their checks."""
+    """Gives the nodes that `results` would be for other inputs. The nodes must be evaluated, as must their checks.
 
-    def __init__(self, recording: Recording, inputs: Inputs, results: list[Node]) -> None:
+    The first of them are the new nodes of the `written` inputs.
+    """
+
+    def __init__(self, recording: Recording, inputs: Inputs, written: list[GPUArray], results: list[Node]) -> None:
         self._device = recording.device
         self._inputs = [(inputs.number(array), recording.slot(node)) for array, node in recording.arrays]
         self._draws = [inputs.number(generator) for generator in recording.draws]
@@ -44,32 +49,47 @@ class Tape:
         self._origins = [recording.origins(node) for node in results]
         kept = [*results, *[failed for failed, _ in checks]]
         needed = {recording.slot(node) for node in kept}
-        self._kernels = (
-            _kernels(recording.entries, needed, self._device._engine.traits.page_bytes) if self._device else []
-        )
+        self._written, first_slots = [inputs.number(array) for array in written], dict(self._inputs)
+        lasts = {number: slot for number, (slot, _) in zip(self._written, self._results, strict=False)}
+        page_bytes = self._device._engine.traits.page_bytes if self._device else 0
+        self._kernels = _kernels(recording.entries, needed, page_bytes, {lasts[n]: first_slots[n] for n in lasts})
+        taken = {kernel.overwrite[1] for kernel in self._kernels if kernel.overwrite and not kernel.overwrite[2]}
+        #: The inputs whose storage is written where it is: their numbers, and their first and last slots.
+        self._in_place = [(n, first_slots[n], lasts[n]) for n in lasts if first_slots[n] in taken]
         self._constants = {recording.slot(node): node for node in recording.constants}
         older = {slot for _, slot in self._inputs} | self._constants.keys()
         self._made = {slot: (node.dtype, node.size) for node in kept if (slot := recording.slot(node)) not in older}
 
     def run(self, data: list[Any]) -> list[Node]:
+        """Writes the inputs that the function wrote, and gives the other results."""
         nodes = self._constants.copy()
-        inherited: tuple[Check, ...] = ()
-        if self._device is not None:
-            with self._device._engine.lock:
-                is_ready = True
-                for number, slot in self._inputs:
-                    node = nodes[slot] = data[number]._node
-                    is_ready &= node.op is STORED
-                    inherited += node.checks
-                if not is_ready:
-                    execution.evaluate(self._device, list(nodes.values()))
-                drawn = [word for number in self._draws for word in data[number]._next_words()]
-                storages = self._dispatch(self._device, {slot: node.storage for slot, node in nodes.items()}, drawn)
+        drawn = [word for number in self._draws for word in data[number]._next_words()]
+        if self._device is None:
+            return [nodes[slot] for slot, _ in self._results]
+        with self._device._engine.lock:  # to the end: threads that write different elements must not lose each other's
+            is_ready, has_checks = True, bool(self._checks)
+            for number, slot in self._inputs:
+                nodes[slot] = data[number]._node
+                is_ready &= nodes[slot].op is STORED
+                if nodes[slot].checks:
+                    has_checks = True
+                    if len(nodes[slot].checks) >= MAX_CHECKS:
+                        execution.verify(self._device, nodes[slot])
+            if not is_ready:
+                execution.evaluate(self._device, list(nodes.values()))
+            for number, slot, _ in self._in_place:
+                nodes[slot] = _unshared(data[number], weakref.ref(nodes.pop(slot)))
+            storages = self._dispatch(self._device, {slot: node.storage for slot, node in nodes.items()}, drawn)
             for slot, (dtype, size) in self._made.items():
                 nodes[slot] = Node(STORED, dtype, size).settle(storages[slot])
-        if inherited or self._checks:
-            self._pass_on_checks(nodes)
-        return [nodes[slot] for slot, _ in self._results]
+            for _, slot, last in self._in_place:
+                nodes[last] = nodes[slot]
+            if has_checks:
+                self._pass_on_checks(nodes)
+            results = [nodes[slot] for slot, _ in self._results]
+            for number in self._written:
+                data[number]._hold(results.pop(0))
+        return results
 
     def _dispatch(self, device: Device, storages: dict[int, Any], drawn: list[int]) -> dict[int, Any]:
         engine = device._engine
@@ -93,13 +113,27 @@ class Tape:
 
     def _pass_on_checks(self, nodes: dict[int, Node]) -> None:
         own = [dataclasses.replace(check, failed=nodes[slot]) for slot, check in self._checks]
+        brought = {slot: nodes[slot].checks for _, slot in self._inputs}
         for (slot, numbers), origins in zip(self._results, self._origins, strict=True):
             if slot in self._made:
-                inherited = [check for origin in origins for check in nodes[origin].checks]
+                inherited = [check for origin in origins for check in brought[origin]]
                 pending = tuple({check: None for check in inherited if check.failed is not None})
                 nodes[slot].checks = pending + tuple(own[number] for number in numbers)
-                if len(pending) >= MAX_CHECKS and self._device is not None:
-                    execution.verify(self._device, nodes[slot])
+
+
+def _unshared(array: GPUArray, old: "weakref.ref[Node]") -> Node:
+    """Gives an array a node whose storage nothing else reads: the same storage, if only the array kept it alive."""
+    node = Node(STORED, array.dtype, array.size).settle(array._node.storage)
+    node.checks = array._node.checks
+    array._hold(node)
+    if (needed := old()) is not None:
+        assert needed.storage is not None
+        try:
+            node.storage = array._device._engine.duplicate(needed.storage)
+        except BaseException:
+            array._hold(needed)
+            raise
+    return node
 
 
 def own_checks(recording: Recording, results: list[Node]) -> list[tuple[Node, Check]]:
@@ -113,13 +147,21 @@ def _with_draws(launch: Launch, drawn: list[int]) -> Launch:
     return Launch([drawn[word.number] if type(word) is DrawnWord else word for word in launch.words], launch.grid)
 
 
-def _kernels(entries: list[Entry], needed: set[int], page_bytes: int) -> list[_Kernel]:
-    """Works back from the slots that are `needed` in the end, and leaves out the steps that they do not depend on."""
+def _kernels(entries: list[Entry], needed: set[int], page_bytes: int, owners: dict[int, int]) -> list[_Kernel]:
+    """Works back from the slots that are `needed` in the end, and leaves out the steps that they do not depend on.
+
+    `owners` has the first slot of each written input, under its last. Overwrites between the two need no copy.
+    """
     kernels, made = [], {slot for entry in entries for slot in entry.outputs}
     for step, inputs, outputs, base in reversed(entries):
         if needed.isdisjoint(outputs):
             continue
-        overwrite = None if base is None else (outputs[0], base, base in needed or base in inputs or base not in made)
+        overwrite = None
+        if base is not None:
+            copies = base in needed or base in inputs or (base not in made and base != owners.get(outputs[0]))
+            overwrite = outputs[0], base, copies
+            if not copies and outputs[0] in owners:
+                owners[base] = owners[outputs[0]]
         used = {*inputs, *outputs, *([] if base is None else [base])}
         allocations = [(slot, node.nbytes) for slot, node in zip(outputs, step.outputs, strict=True)]
         is_fixed = all(node.nbytes <= page_bytes for node in step.inputs + step.outputs) and not any(

@@ -110,6 +110,12 @@ def spawned_seeds(jit):
     return lambda number: function()
 
 
+def draw_that_is_dropped(jit):
+    rng = xp.random.default_rng(0)
+    function = jit(lambda: rng.random(5).shape)
+    return lambda number: rng.random(function())
+
+
 def slices_that_are_written_later(jit):
     data, mode = xp.arange(20.0), types.SimpleNamespace(clears=False)
 
@@ -148,6 +154,7 @@ def error_in_another_argument(jit):
         host_array_written,
         work_in_another_thread,
         spawned_seeds,
+        draw_that_is_dropped,
         slices_that_are_written_later,
         transposed_slices,
         error_in_another_argument,
@@ -207,3 +214,48 @@ def test_counters_do_not_stop_replays_and_memory_stays_flat():
 
     assert in_use() >= in_use()
     assert (len(calls), counts) == (1, {"step": 1})
+
+
+def test_a_replayed_write_copies_only_what_others_still_read(monkeypatch):
+    @xp.jit
+    def store(cache, place, value):
+        cache[place] = value
+        cache[0] = -value
+
+    cache, engine, copies = xp.zeros(20_000), type(xp.zeros(1).device._engine), []
+    duplicate = engine.duplicate
+    store(cache, xp.asarray(1), xp.asarray(1.0))
+    monkeypatch.setattr(engine, "duplicate", lambda *arguments: copies.append(1) or duplicate(*arguments))
+    store(cache, xp.asarray(2), xp.asarray(2.0))
+    assert not copies
+    earlier, twin = cache + 0, xp.asarray(cache, copy=True)
+    store(cache, xp.asarray(3), xp.asarray(3.0))
+    store(twin, xp.asarray(1), xp.asarray(9.0))
+    store(cache, xp.asarray(20_000), xp.asarray(4.0))
+    with pytest.raises(IndexError):
+        np.asarray(cache)
+    for got, want in [(earlier, [-2, 1, 2, 0]), (twin, [-9, 9, 2, 0]), (cache, [-4, 1, 2, 3])]:
+        assert_same(got[:4], np.float32(want))
+
+
+@pytest.mark.parametrize("is_replayed", [False, True])
+def test_threads_keep_each_others_masked_writes(is_replayed):
+    def write(x, mask, value):
+        x[mask] = value
+
+    x, masks, interval = xp.zeros(4), xp.asarray(np.eye(4, dtype=bool)), sys.getswitchinterval()
+    write = xp.jit(write) if is_replayed else write
+    write(x, masks[0] & True, xp.asarray(0.0))
+
+    def count(own):
+        for _ in range(25):
+            write(x, masks[own] & True, x[own] + 1)
+            xp.evaluate(x)
+
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(count, range(4)))
+    finally:
+        sys.setswitchinterval(interval)
+    assert_same(x, np.full(4, 25, np.float32))
