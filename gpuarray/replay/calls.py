@@ -24,7 +24,10 @@ def record(
     function: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any], given: Inputs
 ) -> tuple[Any, "Call | None"]:
     """Run the function. Gives its result, and the call unless the function did something that no replay could."""
-    state = State(function, given.objects)
+    try:
+        state = State(function, given.objects)
+    except RecursionError:  # it sees a container that holds itself
+        return function(*arguments, **keywords), None
     captured = [place.value for place in state.captured]
     inputs, handed = given.extended(captured), list(cells([arguments, keywords, captured]))
     visible, items, recording = len(inputs.data), [cell.get() for cell in handed], Recording()

@@ -50,10 +50,13 @@ class _Cache:
 
     def call(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         given = Inputs()
-        for argument in arguments:
-            given.add(argument)
-        if keywords:
-            given.add(keywords)
+        try:
+            for argument in arguments:
+                given.add(argument)
+            if keywords:
+                given.add(keywords)
+        except RecursionError:  # a container that holds itself has no description
+            return self._function(*arguments, **keywords)
         signature = (mode.fast, len(arguments), *given.description)
         for call in self._calls.get(signature, ()):
             if (found := call.match(given)) is not None:

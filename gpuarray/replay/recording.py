@@ -13,6 +13,7 @@ from gpuarray.api.generator import Generator
 from gpuarray.array import GPUArray
 from gpuarray.compiler.launch import Step
 from gpuarray.compiler.survey import unevaluated
+from gpuarray.graph.limits import MAX_ELEMENTS
 from gpuarray.graph.node import STORED, Node
 from gpuarray.runtime.device import Device
 
@@ -69,6 +70,8 @@ class Recording:
         if is_new:
             return
         self._note_device(array._device)
+        if array.size > MAX_ELEMENTS:  # it cannot be stored, so it is no input, and `saw_everything` finds it left over
+            return
         with _using(None):
             # An input needs a node of its own, or the tape could not tell which of two arrays a kernel reads.
             if array._node in self._slots:
@@ -91,7 +94,8 @@ class Recording:
         return older.isdisjoint(self.foreign) and expected.issuperset(self._known)
 
     def is_new(self, array: GPUArray) -> bool:
-        return id(array) in self._known and all(array is not older for older, _ in self.arrays)
+        is_storable = array.size <= MAX_ELEMENTS
+        return is_storable and id(array) in self._known and all(array is not older for older, _ in self.arrays)
 
     def note_step(self, device: Device, step: Step) -> None:
         self._note_device(device)

@@ -23,8 +23,8 @@ def token(value: Any) -> Any:
     if isinstance(value, _PLAIN):
         return type(value), value
     if isinstance(value, (*_NUMBERS, np.ndarray)):
-        host = np.asarray(value)
-        return type(value), host.dtype, host.shape, host.tobytes()
+        host, mask = np.asarray(value), value.mask.tobytes() if isinstance(value, np.ma.MaskedArray) else None
+        return type(value), host.dtype, host.shape, host.tobytes(), mask
     if isinstance(value, set | bytearray):
         return type(value), tuple(value)
     return (slice, repr(value)) if isinstance(value, slice) else None

@@ -116,6 +116,23 @@ def draw_that_is_dropped(jit):
     return lambda number: rng.random(function())
 
 
+def containers_that_hold_themselves(jit):
+    tree = {}
+    tree["root"] = tree
+    captured, passed = jit(lambda: tree["x"] * 2), jit(lambda node: node["root"]["x"] * 2)
+    return lambda number: tree.update(x=sample(number)) or captured() * passed(tree)
+
+
+def masked_host_array(jit):
+    function = jit(lambda host: xp.asarray(host.filled(0)))
+    return lambda number: function(np.ma.masked_array(np.ones(4, np.float32), np.arange(4) == number))
+
+
+def broadcast_past_the_limit(jit):
+    function = jit(lambda table: table[-1, -5:] * 2)
+    return lambda number: function(xp.full((2**17, 1), 1.0 + number) * xp.ones(2**17))
+
+
 def slices_that_are_written_later(jit):
     data, mode = xp.arange(20.0), types.SimpleNamespace(clears=False)
 
@@ -154,6 +171,9 @@ def error_in_another_argument(jit):
         host_array_written,
         work_in_another_thread,
         spawned_seeds,
+        containers_that_hold_themselves,
+        masked_host_array,
+        broadcast_past_the_limit,
         draw_that_is_dropped,
         slices_that_are_written_later,
         transposed_slices,
