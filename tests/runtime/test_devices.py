@@ -33,9 +33,10 @@ def test_without_an_adapter_the_error_says_what_to_install():
     assert "RuntimeError" in result.stderr and "mesa-vulkan-drivers" in result.stderr
 
 
-def test_the_portable_profile_refuses_what_the_weakest_gpu_lacks():
-    report = run("xp.evaluate(xp.ones(2**27))", GPUARRAY_PORTABLE="1").stderr
-    assert "ValueError: an array of 536870912 bytes is past the limit of 268435456" in report
+def test_the_portable_profile_emulates_float64():
+    code = "x = xp.asarray([0.1], dtype=xp.float64) * 3\n"
+    code += "source = xp.explain(x).kernels[0].source\nprint(float(x[0]), 'f64' in source)"
+    assert run(code, GPUARRAY_PORTABLE="1").stdout == "0.30000000000000004 False\n"
 
 
 def test_use_after_fork_raises():
