@@ -30,7 +30,7 @@ def plan(group: Group, traits: Traits) -> Step:
 def _shares(expression: Expression, lanes: int, traits: Traits) -> int:
     """The units of a thread. While it computes, it has no load in flight; with two units, that is half as often."""
     loads = [load for load in expression.instructions if load.op == LOAD]
-    is_busy = total_weight(expression, traits) >= _BUSY_WEIGHT and 0 < len(loads) <= 2
+    is_busy = total_weight(expression, traits) >= _BUSY_WEIGHT and len(loads) == 1
     return 2 if traits.slow_memory and is_busy and can_unroll(expression, 2 * lanes, traits) else 1
 
 

@@ -24,10 +24,10 @@ def device():
 def test_two_units_a_thread(device, size):
     a, b = (np.resize(side[::7], size) for side in operand_pairs(xp.float32))
     x, y = (xp.asarray(host, device=device) for host in (a, b))
-    got = (x + y) * y / x - y
+    got = (x + 1) * x / 3 - x
     assert "* 512u" in xp.explain(got).kernels[0].source
     with np.errstate(all="ignore"):
-        assert_same(got, (a + b) * b / a - b)
+        assert_same(got, (a + 1) * a / 3 - a)
 
 
 @pytest.mark.parametrize("length", [3, 100, 1001, 8192])
