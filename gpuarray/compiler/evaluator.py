@@ -66,11 +66,33 @@ class Evaluator:
         }
         self.loader = Loader(expression, lanes, parameters, first_slot, prefix)
         self.next_slot = first_slot + len(self.loader.inputs)
+        self._hoisted: dict[int, Words] = {}
+
+    def _needed(self, wanted: slice) -> list[int]:
+        return self.expression.needed_by(self.expression.results[wanted], self._hoisted)
+
+    def hoist(self, reduced: Sequence[Words], wanted: slice) -> None:
+        """Compute here, once, what the `wanted` results need that depends only on reductions and constants."""
+        instructions, needed = self.expression.instructions, self._needed(wanted)
+        uniform = {number for number in needed if instructions[number].op in (REDUCE, CONSTANT)} | self._hoisted.keys()
+        fresh: set[int] = set()
+        for number in needed:
+            operands = instructions[number].operands
+            if number not in uniform and operands and uniform.issuperset(operands):
+                uniform.add(number)
+                fresh.add(number)
+        used = {operand for number in needed if number not in uniform for operand in instructions[number].operands}
+        if targets := sorted(fresh & used):
+            known = self._hoisted | {
+                at: reduced[instructions[at].binding] for at in needed if instructions[at].op == REDUCE
+            }
+            sources = [known[number] for number in self.expression.needed_by(targets, self._hoisted) if number in known]
+            self._hoisted |= zip(targets, self._compute([sources], targets, True)[0], strict=True)
 
     def sources(self, wanted: slice = _ALL) -> list[int]:
         """The loads and indices that the `wanted` results need."""
         instructions = self.expression.instructions
-        return [number for number in self.expression.needed_by(wanted) if instructions[number].op in (LOAD, INDEX)]
+        return [number for number in self._needed(wanted) if instructions[number].op in (LOAD, INDEX)]
 
     def evaluate(
         self, first: Value, unit: Value | None, reduced: Sequence[list[Words]] = (), given: Fetched | None = None
@@ -91,15 +113,18 @@ class Evaluator:
         `first` is the index of lane 0, and `unit` its place in dense inputs, or None if it may not start a unit.
         `reduced` has each lane's results of the kernel's reductions so far, and `given` what is fetched already.
         """
-        needed, instructions = self.expression.needed_by(wanted), self.expression.instructions
-        fetched = dict(given or {})
+        needed, instructions = self._needed(wanted), self.expression.instructions
+        fetched = (given or {}) | {number: [words] * self.lanes for number, words in self._hoisted.items()}
         fetched |= self.loader.fetch([source for source in self.sources(wanted) if source not in fetched], first, unit)
         fetched |= {at: reduced[instructions[at].binding] for at in needed if instructions[at].op == REDUCE}
         return [[fetched[number][lane] for number in needed if number in fetched] for lane in range(self.lanes)]
 
     def compute(self, operands: Lanes, wanted: slice = _ALL, redoes: bool = True) -> Lanes:
         """For any number of lanes, the `wanted` results. Unless it `redoes` them, they are void if `redo` is set."""
-        element = functools.partial(self._element, self.expression.needed_by(wanted), wanted)
+        return self._compute(operands, self.expression.results[wanted], redoes)
+
+    def _compute(self, operands: Lanes, targets: Sequence[int], redoes: bool) -> Lanes:
+        element = functools.partial(self._element, targets)
         if has_software(self.expression, current().traits):
             careful = trace(self._name, element, operands[0], quick=False)
             blank = replace_leaves(careful.result, repeat(constant(0, U32)))
@@ -110,12 +135,12 @@ class Evaluator:
             return results
         return _in_turn(trace(self._name, element, operands[0], quick=False), operands, results, redo=True)
 
-    def _element(self, needed: list[int], wanted: slice, *fetched: Words) -> list[Words]:
+    def _element(self, targets: Sequence[int], *fetched: Words) -> list[Words]:
         instructions, sources = self.expression.instructions, iter(fetched)
         values: dict[int, Any] = {}
-        for number in needed:
+        for number in self.expression.needed_by(targets, self._hoisted):
             op, dtype, operands, fast, _, binding = instructions[number]
-            if operands:
+            if operands and number not in self._hoisted:
                 emit(f"// {op} -> {dtype}")
                 source = instructions[operands[-1]].dtype
                 values[number] = math.apply(op, [values[operand] for operand in operands], source, dtype, fast)
@@ -123,7 +148,7 @@ class Evaluator:
                 values[number] = self.loader.inputs[binding].element
             else:
                 values[number] = decode(self._constants[number] if op == CONSTANT else next(sources), dtype)
-        return [encode(values[result], instructions[result].dtype) for result in self.expression.results[wanted]]
+        return [encode(values[result], instructions[result].dtype) for result in targets]
 
 
 def _in_turn(

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+from collections.abc import Container, Iterable
 from typing import NamedTuple
 
 from gpuarray.compiler import math
@@ -59,11 +60,11 @@ class Expression(NamedTuple):
     def result_dtypes(self) -> list[DType]:
         return [self.instructions[result].dtype for result in self.results]
 
-    def needed_by(self, results: slice) -> list[int]:
-        """The numbers of the instructions that some of the results depend on, in order."""
-        needed = set(self.results[results])
+    def needed_by(self, targets: Iterable[int], known: Container[int] = ()) -> list[int]:
+        """The numbers of the instructions that some depend on, in order, back to those that are `known`."""
+        needed = set(targets)
         for number in reversed(range(len(self.instructions))):
-            if number in needed:
+            if number in needed and number not in known:
                 needed.update(self.instructions[number].operands)
         return sorted(needed)
 

@@ -67,6 +67,8 @@ class RowWalk:
 
     def units(self, reduced: list[Words], wanted: slice, undo: Sequence[Callable[[], None]] = ()) -> Iterator[Unit]:
         """What the caller traces for each unit may run again for all of them, after `undo`."""
+        if reduced:
+            self._evaluator.hoist(reduced, wanted)
         if not self._held:
             yield from self._looped(reduced, wanted)
             return
