@@ -1,7 +1,5 @@
 """The yardstick: a hand-written kernel that copies 16 bytes a thread."""
 
-import functools
-
 from libraries import seconds
 
 import gpuarray as xp
@@ -24,7 +22,6 @@ fn main(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) workg
 """
 
 
-@functools.cache
 def copy_seconds(traffic: int) -> float:
     """The time of a copy that reads and writes `traffic` bytes in all."""
     engine = default_device()._engine

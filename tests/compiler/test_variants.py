@@ -22,8 +22,8 @@ def device():
 
 @pytest.mark.parametrize("size", [5, 1025, 2048, 9001])
 def test_two_units_a_thread(device, size):
-    a, b = (np.resize(side[::7], size) for side in operand_pairs(xp.float32))
-    x, y = (xp.asarray(host, device=device) for host in (a, b))
+    a = np.resize(operand_pairs(xp.float32)[0][::7], size)
+    x = xp.asarray(a, device=device)
     got = (x + 1) * x / 3 - x
     assert "* 512u" in xp.explain(got).kernels[0].source
     with np.errstate(all="ignore"):
