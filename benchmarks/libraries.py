@@ -190,11 +190,17 @@ def libraries(peers: bool) -> list[Library]:
     return [load(name) for name in (names if peers else names[:2])]
 
 
+#: After a pause, a GPU ran up to four times slower for some tenths of a second.
+_LONGEST_PAUSE, _WARM_UP = 0.1, 0.6
+_last_timed = 0.0
+
+
 def seconds(call: Callable[[], Any], wait: Callable[[Any], Any], budget: float = 0.015) -> tuple[float, Any]:
     """The time of one call, and its result: the median of 5 rounds of `budget` seconds each, after a warm-up.
 
     A call that gives a NumPy array and takes longer than all of that is timed once, and any other slow one twice.
     """
+    global _last_timed
 
     def one_round(calls: int) -> tuple[float, Any]:
         started = time.perf_counter()
@@ -206,8 +212,14 @@ def seconds(call: Callable[[], Any], wait: Callable[[Any], Any], budget: float =
     each, result = one_round(1)
     if each > 5 * budget and isinstance(as_tuple(result)[0], np.ndarray):
         return each, result
+    if not isinstance(as_tuple(result)[0], np.ndarray):
+        warm_at = time.perf_counter() + _WARM_UP * (time.perf_counter() - _last_timed > _LONGEST_PAUSE)
+        while time.perf_counter() < warm_at:
+            each = one_round(max(1, round(budget / each)))[0]
     if (each := one_round(1)[0]) > 5 * budget and (each := one_round(1)[0]) > 5 * budget:
         return each, result
     for _ in range(2):
         each = one_round(max(2, round(budget / each)))[0]
-    return statistics.median(one_round(max(2, round(budget / each)))[0] for _ in range(5)), result
+    median = statistics.median(one_round(max(2, round(budget / each)))[0] for _ in range(5))
+    _last_timed = _last_timed if isinstance(as_tuple(result)[0], np.ndarray) else time.perf_counter()
+    return median, result

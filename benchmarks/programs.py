@@ -81,7 +81,10 @@ def _time(call: Callable[[], Any], library: Library) -> Timing:
 
 def _is_right(timings: Timings, name: str, size: str, library: str) -> bool:
     """Against NumPy, or without it PyTorch."""
-    want = (timings.get((name, size, "NumPy")) or timings[name, size, "PyTorch"]).sample
+    reference = timings.get((name, size, "NumPy")) or timings.get((name, size, "PyTorch"))
+    if reference is None:
+        return False
+    want = reference.sample
     return np.allclose(timings[name, size, library].sample, want, rtol=1e-3, atol=1e-4 * np.abs(want).max())
 
 

@@ -71,7 +71,8 @@ def exact(name: str, *operands: Array) -> Array:
     function = _FORMULAS.get(name) or getattr(np, name, None) or getattr(scipy.special, name)
     dtype = operands[0].dtype
     if dtype.itemsize <= 4:
-        return np.asarray(function(*(x.astype(np.float64) for x in operands)))
+        # Multiplying makes a signalling NaN quiet; for one of those, the C library's hypot ignores infinity.
+        return np.asarray(function(*(x.astype(np.float64) * 1 for x in operands)))
     if np.finfo(np.longdouble).nmant <= np.finfo(np.float64).nmant:
         raise RuntimeError(f"the reference for {dtype} needs a long double that is wider than float64")
     if name not in _MULTIPRECISION:

@@ -7,8 +7,6 @@ from typing import Any
 
 #: Prepares its work when called, and gives an iterator that times it.
 Job = Callable[[], Iterator[Any]]
-#: None of these opens a device, and those that are not installed are passed over.
-_SLOW_IMPORTS = ["gpuarray", "scipy.special", "torch._dynamo", "torch._inductor.compile_fx", "jax", "cupy"]
 
 
 def _serve(job: Job, connection: Connection) -> None:
@@ -21,8 +19,7 @@ def _serve(job: Job, connection: Connection) -> None:
 
 def in_turns(jobs: Sequence[Job]) -> Iterator[Any]:
     """All that the jobs yield. One whose process dies prints its error, and yields nothing."""
-    context, workers = multiprocessing.get_context("forkserver"), []
-    context.set_forkserver_preload(_SLOW_IMPORTS)
+    context, workers = multiprocessing.get_context("spawn"), []  # CUDA does not survive a fork either
     for job in jobs:
         ours, theirs = context.Pipe()
         workers.append((context.Process(target=_serve, args=(job, theirs)), ours))

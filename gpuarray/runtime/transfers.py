@@ -15,7 +15,7 @@ from gpuarray.runtime.pool import Buffer, Pool, Storage
 
 Bytes: TypeAlias = NDArray[np.uint8]
 
-#: Two leave room in wgpu's block of 64 MiB. If it is full, every `write_buffer` takes a new one, which costs 1.4 ms.
+#: Two leave room in wgpu's block of 64 MiB. If it were full, each `write_buffer` would take a new one.
 _CHUNK_BYTES = 24 << 20
 #: `write_buffer` is quicker for little data, but it allocates, and running out of memory there loses the device.
 _DIRECT_BYTES = 1 << 20

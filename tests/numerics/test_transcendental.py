@@ -249,3 +249,11 @@ def test_logaddexp_of_probabilities_that_sum_to_nearly_one(dtype):
     values, _ = reference("logaddexp", top, bottom)
     cancellation = np.nan_to_num(abs(top.astype(np.float64) / values))
     assert_accurate("logaddexp", top, bottom, bound=4 * np.maximum(1, 2 * cancellation * float(info.eps)))
+
+
+@each_dtype([xp.float32, xp.float64])
+@pytest.mark.parametrize("name", ["logaddexp", "hypot", "atan2", "pow", "remainder", "divide", "subtract"])
+def test_one_array_as_both_operands(name, dtype):
+    host, function = edge_values(dtype), getattr(xp, name)
+    x = xp.asarray(host)
+    assert_same(function(x, x), function(x, xp.asarray(host)), host)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gpuarray.compiler.control import leaves
+from gpuarray.compiler.control import leaves, replace_leaves
 from gpuarray.compiler.math import (  # noqa: F401
     casts,
     complex_arithmetic,
@@ -28,10 +28,13 @@ from gpuarray.compiler.math import (  # noqa: F401
     trigonometric,
 )
 from gpuarray.compiler.math.custom import Custom
-from gpuarray.compiler.math.registry import FAST_IMPLEMENTATIONS, IMPLEMENTATIONS, Complex, Element
-from gpuarray.compiler.scalar import Value, select
+from gpuarray.compiler.math.registry import FAST_IMPLEMENTATIONS, IMPLEMENTATIONS, WEIGHTS, Complex, Element
+from gpuarray.compiler.scalar import Value, disguised, select
 from gpuarray.compiler.types import BOOL
 from gpuarray.graph.dtypes import KIND, DType
+
+#: Primitives up to this weight guard against folding by themselves.
+_LIGHT = 3
 
 
 def apply(
@@ -47,6 +50,9 @@ def apply(
     code, fits, takes_dtype = IMPLEMENTATIONS[primitive, KIND[source]]
     if fast_math and KIND[source] == "f" and source.itemsize <= 4 and primitive in FAST_IMPLEMENTATIONS:
         code, takes_dtype = FAST_IMPLEMENTATIONS[primitive], False
+    if len(operands) == 2 and KIND[source] in "fc" and WEIGHTS[primitive, KIND[source]] > _LIGHT:
+        # Given one array twice, a compiler would fold their difference to 0 inside the function, even for infinity.
+        operands = [operands[0], replace_leaves(operands[1], map(disguised, leaves(operands[1])))]
     result: Element = code(*operands, source) if takes_dtype else code(*operands)
     if fits or isinstance(result, Complex) or result.type == BOOL:
         return result

@@ -28,6 +28,7 @@ from gpuarray.compiler.math.floats import (
     is_zero,
     magnitude,
     magnitude_bits,
+    negate,
     polynomial,
     power_of_two,
     scale,
@@ -141,7 +142,7 @@ def logaddexp(a: Value, b: Value) -> Value:
     format = a.type.format
     ordered = ieee.less(a, b)
     bottom, top = select(ordered, a, b), select(ordered, b, a)
-    gap, gap_error = two_sum(bottom, -top)
+    gap, gap_error = two_sum(bottom, negate(top))
     mantissa, exponent, residual = exp_with_residual(gap, gap_error)
     factor = power_of_two(exponent, a.type)
     # Within this gap, the low half of its exponential does not underflow.
