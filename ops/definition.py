@@ -50,18 +50,20 @@ def onnx_operator(name: str, *, dtypes: tuple[str, ...] = FLOATS, widen: bool = 
 
     def register(formula: Formula) -> Formula:
         signature = inspect.signature(formula)
-        tensors = input_names(formula)
+        tensors, names = input_names(formula), list(signature.parameters)
+        defaults = {key: each.default for key, each in signature.parameters.items() if each.default is not each.empty}
         required = [key for key in tensors if signature.parameters[key].default is not None]
         float_attributes = [key for key, each in signature.parameters.items() if isinstance(each.default, float)]
 
         @functools.wraps(formula)
         def operator(*args: Any, **kwargs: Any) -> Any:
-            try:
-                bound = signature.bind(*args, **kwargs)
-            except TypeError as error:
-                raise TypeError(f"{name}: {error}") from None
-            bound.apply_defaults()
-            arguments = dict(bound.arguments)
+            arguments = {**defaults, **dict(zip(names, args, strict=False)), **kwargs}
+            is_plain = len(args) <= len(names) == len(arguments) and all(key in names[len(args) :] for key in kwargs)
+            if not is_plain:  # binding is slow, so it only words the error
+                try:
+                    signature.bind(*args, **kwargs)
+                except TypeError as error:
+                    raise TypeError(f"{name}: {error}") from None
             for key in float_attributes:
                 arguments[key] = _float_attribute(name, key, arguments[key])
             inputs = {key: arguments[key] for key in tensors if key in required or arguments[key] is not None}

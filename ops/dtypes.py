@@ -1,7 +1,9 @@
 """Dtypes by name, the one thing array libraries agree on beyond the standard, and the float32 working precision."""
 
+import functools
 from typing import Any, TypeAlias
 
+import numpy as np
 from array_api_compat import array_namespace
 
 Array: TypeAlias = Any
@@ -13,8 +15,16 @@ SIGNED_INTEGERS = ("int8", "int16", "int32", "int64")
 INTEGERS = (*SIGNED_INTEGERS, "uint8", "uint16", "uint32", "uint64")
 
 
+@functools.cache
+def _numpy_name(dtype: np.dtype[Any]) -> str:
+    """NumPy takes several microseconds to work it out."""
+    return dtype.name
+
+
 def dtype_name(x: Array) -> str:
     """The name of `x`'s dtype without its library's prefix."""
+    if isinstance(x.dtype, np.dtype):
+        return _numpy_name(x.dtype)
     return getattr(x.dtype, "name", None) or str(x.dtype).rpartition(".")[2]
 
 

@@ -27,6 +27,13 @@ class PagedLaunch(NamedTuple):
     pages: list[range]
 
 
+def check_pages(step: Step, traits: Traits) -> None:
+    """Refuse a step that cannot be cut to fit the bindings, before anything is allocated for its plan."""
+    if sum(-(-node.nbytes // traits.page_bytes) for node in step.inputs + step.outputs) > traits.max_bindings:
+        for launch in step.launches:
+            list(_cut(step, launch.grid, traits))
+
+
 def paged_launches(step: Step, traits: Traits) -> list[PagedLaunch]:
     declaration = PARAMETERS.search(step.source)
     assert declaration is not None

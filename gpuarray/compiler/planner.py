@@ -6,12 +6,13 @@ graph of a loop's next iteration is neither fused nor lowered again.
 
 import threading
 from collections.abc import Hashable
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from gpuarray.compiler import elementwise, product, reduction, rows, scatter
 from gpuarray.compiler.fusion import Group, fuse
 from gpuarray.compiler.launch import Launch, Step
 from gpuarray.compiler.lowering import ConstantWord
+from gpuarray.compiler.paging import check_pages
 from gpuarray.compiler.survey import MANY_READERS, Survey, survey
 from gpuarray.graph.limits import MAX_ELEMENTS, check_fits
 from gpuarray.graph.node import CONSTANT, PRODUCT, REDUCE, ROUTINE, SCATTER, STORED, Node
@@ -32,20 +33,24 @@ def plan(roots: list[Node], traits: Traits, keep_held: bool = False) -> list[Ste
         return []
     nodes, count = list(numbers), len(numbers)
     key = _describe(nodes, numbers, [traits, keep_held, count])
-    templates = _cache.templates.get(key)
+    templates, is_paged = _cache.templates.get(key, (None, False))
     if templates is None:
         graph = survey(nodes[:count], keep_held)
         for node in graph.order:
             if node.size > MAX_ELEMENTS:
                 check_fits(node.dtype, node.size)
         templates = [_template(group, graph, traits, numbers) for group in fuse(graph, traits)]
-        _cache.add(key, templates, len(nodes))
+        is_paged = any(node.nbytes > traits.page_bytes for node in nodes)
+        _cache.add(key, (templates, is_paged), len(nodes))
     steps: list[Step] = []
     for template in templates:
         if isinstance(template, int):
             steps += nodes[template].detail(nodes[template], traits)
         else:
             steps.append(template.filled(nodes))
+    if is_paged:
+        for step in steps:
+            check_pages(step, traits)
     return steps
 
 
@@ -113,17 +118,21 @@ def _template(group: Group, graph: Survey, traits: Traits, numbers: dict[Node, i
     return _Template(blank, inputs, outputs, members, constants)
 
 
+#: The templates of a plan, and whether any of its arrays has several pages.
+_Entry: TypeAlias = tuple[list[_Template | int], bool]
+
+
 class _Cache:
     def __init__(self) -> None:
-        self.templates: dict[Hashable, list[_Template | int]] = {}
+        self.templates: dict[Hashable, _Entry] = {}
         self._nodes = 0
         self._lock = threading.Lock()
 
-    def add(self, key: Hashable, templates: list[_Template | int], nodes: int) -> None:
+    def add(self, key: Hashable, entry: _Entry, nodes: int) -> None:
         with self._lock:
             if self._nodes + nodes > _MAX_CACHED_NODES:
                 self.templates, self._nodes = {}, 0
-            self.templates[key] = templates
+            self.templates[key] = entry
             self._nodes += nodes
 
 

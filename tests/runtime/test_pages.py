@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import assert_same, random_bits
+from support import assert_same, counting, random_bits
 
 import gpuarray as xp
 from gpuarray.runtime.device import Device
@@ -72,8 +72,10 @@ def test_more_pages_than_bindings(device):
     host = random_bits(xp.int32, 10 * PAGE // 4)
     x = xp.asarray(host, device=device)
     assert_same(xp.cumulative_sum(x * 3, dtype=xp.int32)[::-1], np.cumsum(host * 3, dtype=np.int32)[::-1])
-    with pytest.raises(ValueError, match=r"12 pages .* limit of 8"):
-        np.asarray(x[xp.asarray([1, 2], device=device)])
+    picked = (x + 1)[xp.asarray([1, 2], device=device)]
+    with counting() as change, pytest.raises(ValueError, match=r"12 pages .* limit of 8"):
+        np.asarray(picked)
+    assert change.dispatches == 0
     assert_same(xp.sum(x), host.sum())
 
 
