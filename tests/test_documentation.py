@@ -19,7 +19,7 @@ def test_a_page(page):
     for target in re.findall(r"\]\((?!https:)([^)#]+)", text):
         assert (page.parent / target).exists(), target
     for example in re.findall(r"^```python\n(.*?)^```", text, re.M | re.S):
-        exec(compile(example, str(page), "exec"), names)
+        exec(compile(example, f"<{page.name}>", "exec"), names)
 
 
 @pytest.mark.parametrize("module", [xp, xp.fft, xp.linalg, xp.random, xp.special, ops, testing])

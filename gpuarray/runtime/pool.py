@@ -3,6 +3,7 @@
 import functools
 import gc
 import math
+import weakref
 from collections import deque
 from collections.abc import Callable
 from typing import Any
@@ -14,27 +15,31 @@ _SMALLEST_POOL, _POOL_FACTOR = 256 << 20, 3
 
 
 class Buffer:
-    __slots__ = ("batch", "handle", "size")
+    __slots__ = ("batch", "handle", "lease", "size")
 
     def __init__(self, handle: Any, size: int) -> None:
         self.handle = handle
         self.size = size
         #: The number of the last batch of commands that uses it.
         self.batch = -1
+        #: Only a weak reference that is alive calls back.
+        self.lease: _Lease | None = None
 
 
 class Storage:
-    """The lease of an array's buffers, which return to the pool with the last reference. Most arrays have one."""
+    """An array's buffers, which return to the pool with the last reference to this. Most arrays have one."""
 
-    __slots__ = ("__weakref__", "_returned", "pages")
+    __slots__ = ("__weakref__", "pages")
 
-    def __init__(self, pages: list[Buffer], returned: deque[list[Buffer]]) -> None:
-        self.pages = pages
-        self._returned = returned
+    pages: list[Buffer]
 
-    def __del__(self) -> None:
-        # This can run at any point of any thread, so it takes no lock and only leaves a note.
-        self._returned.append(self.pages)
+
+class _Lease(weakref.ref[Storage]):
+    """Its callback is no Python code, unlike a `__del__`, so it cannot swallow a Ctrl-C, and it needs no lock."""
+
+    __slots__ = ("buffer",)
+
+    buffer: Buffer
 
 
 def _class_step(nbytes: int) -> int:
@@ -57,7 +62,7 @@ class Pool:
 
     def __init__(self, create: Callable[[int], Any], destroy: Callable[[list[Buffer]], None], page_bytes: int) -> None:
         self._create, self._destroy, self._page_bytes = create, destroy, page_bytes
-        self._returned: deque[list[Buffer]] = deque()
+        self._returned: deque[Any] = deque()
         #: Idle buffers by size, the size that was returned longest ago first.
         self._idle: dict[int, list[Buffer]] = {}
         #: Without this, collecting an array in a reference cycle would finalise its handle along with it.
@@ -76,7 +81,10 @@ class Pool:
         if nbytes <= self._page_bytes:
             size = _size_class(nbytes)
             if idle := self._idle.get(size):
-                return Storage([self._lease(idle)], self._returned)
+                storage = Storage()
+                storage.pages = []
+                self._lease(idle, storage)
+                return storage
         try:
             return self._allocate_pages(nbytes)
         except MemoryError:
@@ -94,7 +102,8 @@ class Pool:
     def _allocate_pages(self, nbytes: int) -> Storage:
         if self.bytes_in_use + nbytes > self.limit:
             raise MemoryError
-        storage = Storage([], self._returned)
+        storage = Storage()
+        storage.pages = []
         for start in range(0, nbytes, self._page_bytes):
             size = _size_class(min(nbytes - start, self._page_bytes))
             if not self._idle.get(size):
@@ -104,16 +113,19 @@ class Pool:
                 self._all.add(buffer)
                 self._idle[size] = [buffer]
                 self.bytes_pooled += size
-            storage.pages.append(self._lease(self._idle[size]))
+            self._lease(self._idle[size], storage)
         return storage
 
-    def _lease(self, idle: list[Buffer]) -> Buffer:
-        size = idle[-1].size
+    def _lease(self, idle: list[Buffer], storage: Storage) -> None:
+        lease = _Lease(storage, self._returned.append)
+        lease.buffer = buffer = idle.pop()
+        buffer.lease = lease
+        storage.pages.append(buffer)
+        size = buffer.size
         self.bytes_pooled -= size
         self.bytes_in_use += size
         if self.bytes_in_use > self.peak_bytes_in_use:
             self.peak_bytes_in_use = self.bytes_in_use
-        return idle.pop()
 
     def collect(self) -> None:
         """Take in the buffers whose arrays have gone."""
@@ -123,12 +135,12 @@ class Pool:
 
     def _take_returned(self) -> None:
         while self._returned:
-            for buffer in self._returned.popleft():
-                size = buffer.size
-                self.bytes_in_use -= size
-                self.bytes_pooled += size
-                self._idle[size] = idle = self._idle.pop(size, [])
-                idle.append(buffer)
+            buffer = self._returned.popleft().buffer
+            size, buffer.lease = buffer.size, None
+            self.bytes_in_use -= size
+            self.bytes_pooled += size
+            self._idle[size] = idle = self._idle.pop(size, [])
+            idle.append(buffer)
         if self.mark > self.bytes_in_use:
             self.mark = self.bytes_in_use
 

@@ -112,7 +112,7 @@ def test_in_place_operators_keep_identity_dtype_and_shape():
         (lambda: float(xp.zeros(2)), TypeError, "one element"),
         (lambda: operator.index(xp.asarray(1.0)), TypeError, "integer"),
         (lambda: xp.zeros((2**20, 2**20)), ValueError, "limit"),
-        (lambda: xp.zeros((2**17, 1)) + xp.zeros(2**17), ValueError, "limit"),
+        (lambda: xp.zeros((2**22, 1)) + xp.zeros(2**22), ValueError, "limit"),
         (lambda: xp.zeros(1).__array_namespace__(api_version="1999.01"), ValueError, "1999.01"),
     ],
 )

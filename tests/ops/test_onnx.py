@@ -14,6 +14,8 @@ from gpuarray.ops.definition import OPERATORS, input_names
 from gpuarray.ops.dtypes import INTEGERS
 from tests.ops.support import apply_all, arity, namespaces_for
 
+IN_ONNX = sorted(filter(onnx.defs.has, OPERATORS))  # older releases lack the newest operators
+
 
 def attribute_value(proto):
     value = onnx.helper.get_attribute_value(proto)
@@ -26,7 +28,7 @@ def as_numpy(tensor):
 
 def generate_cases():
     # Importing a module generates its cases; collect_testcases() would generate those of all of ONNX.
-    for op in filter(onnx.defs.has, OPERATORS):  # older releases lack the newest operators
+    for op in IN_ONNX:
         importlib.import_module(f"{node_cases.__name__}.{op.lower()}")
     cases = [case for case in node_cases._NodeTestCases if "_expanded" not in case.name]
     return [case for case in cases if case.model.graph.node[0].op_type in OPERATORS]
@@ -57,7 +59,7 @@ def test_node_case(case, namespace):
             np.testing.assert_allclose(got.astype(np.float64), expected.astype(np.float64), case.rtol, case.atol)
 
 
-@pytest.mark.parametrize("op", sorted(OPERATORS))
+@pytest.mark.parametrize("op", IN_ONNX)
 def test_signature_matches_the_schema(op):
     schema, function = onnx.defs.get_schema(op), from_onnx(op)
     defaults = {
@@ -69,7 +71,7 @@ def test_signature_matches_the_schema(op):
     assert arity(op) == len(schema.inputs)
 
 
-@pytest.mark.parametrize("op", sorted(OPERATORS))
+@pytest.mark.parametrize("op", IN_ONNX)
 def test_integers_are_taken_exactly_where_the_schema_allows(op):
     allowed = onnx.defs.get_schema(op).type_constraints[0].allowed_type_strs
     for dtype in INTEGERS:

@@ -131,7 +131,7 @@ def test_ctrl_c_at_any_moment_leaves_the_library_working():
     try:
         for delay in np.random.default_rng(0).uniform(1e-5, 8e-3, 60):
             with pytest.raises(KeyboardInterrupt):
-                signal.setitimer(signal.ITIMER_REAL, delay, 0.5)  # Python drops one that lands in a finaliser
+                signal.setitimer(signal.ITIMER_REAL, delay, 0.5)  # Python drops one that lands in wgpu's finalisers
                 while True:
                     work()
             signal.setitimer(signal.ITIMER_REAL, 0)
