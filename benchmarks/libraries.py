@@ -176,7 +176,10 @@ _LOADERS: dict[str, tuple[Callable[[str], Library], tuple[str, ...]]] = {
 
 
 def installed() -> list[str]:
-    return [name for name, (_, modules) in _LOADERS.items() if all(map(importlib.util.find_spec, modules))]
+    """PyTorch counts only if it has CUDA."""
+    found = [name for name, (_, modules) in _LOADERS.items() if all(map(importlib.util.find_spec, modules))]
+    has_cuda = "PyTorch" in found and importlib.import_module("torch").cuda.is_available()
+    return [name for name in found if has_cuda or _LOADERS[name][0] is not _torch]
 
 
 @functools.cache
