@@ -101,3 +101,15 @@ def test_a_reduction_that_only_feeds_its_consumer_is_not_stored():
     assert [len(kernel.outputs) for kernel in xp.explain(xp.max(x, axis=1) + 1).kernels] == [1]
     held = xp.max(x, axis=1)
     assert [len(kernel.outputs) for kernel in xp.explain(held + 1).kernels] == [2]
+
+
+def test_parts_of_one_result_are_computed_where_they_are_read():
+    host, x = pair((9, 20))
+
+    def gated(x):
+        hidden = x * x[0] + 1
+        return hidden[:, :10] * hidden[:, 10:]
+
+    got = gated(x)
+    assert len(operations(got)) == 1
+    assert_same(got, gated(host))
