@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from libraries import libraries, seconds
+from libraries import load, seconds
 from numpy.typing import NDArray
 
 import gpuarray as xp
@@ -41,7 +41,7 @@ CASES = {
 
 def measure(case: Case, hosts: list[NDArray[Any]]) -> tuple[float, float, bool]:
     """The seconds of a call and of the first call, and whether the result is right."""
-    library = libraries(peers=False)[0]
+    library = load("gpuarray")
     call = functools.partial(library.prepare(case.function), xp, *map(xp.asarray, hosts))
     xp.synchronize()
     started = time.perf_counter()

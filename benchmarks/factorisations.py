@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from array_api_compat import array_namespace
-from libraries import Library, libraries, seconds
+from libraries import Library, installed, load, seconds
 from numpy.typing import NDArray
 
 import gpuarray as xp
@@ -95,7 +95,7 @@ def main() -> None:
     parser.add_argument("--no-numpy", action="store_true", help="leave out NumPy, which takes most of the time")
     options = parser.parse_args()
     wanted = {"gpuarray", "PyTorch"} | (set() if options.no_numpy else {"NumPy"})
-    timed = [library for library in libraries(peers=True) if library.name in wanted]
+    timed = [load(name) for name in installed() if name in wanted]
     print(f"{xp.asarray(0).device}: milliseconds (and the largest relative error in the Frobenius norm, in eps)\n")
     print("| Function | Shapes |", " | ".join(library.name for library in timed), "|")
     print("|---|---|" + "---:|" * len(timed))

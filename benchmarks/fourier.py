@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
-from libraries import Library, libraries, seconds
+from libraries import Library, installed, load, seconds
 
 import gpuarray as xp
 
@@ -112,7 +112,7 @@ def main() -> None:
     noise(NUMPY, bits, True)
     with ThreadPoolExecutor(options.jobs) as pool:
         references = pool.map(functools.partial(on_the_host, bits=bits), chosen)
-        timed = [library for library in libraries(peers=True) if library.name in ("gpuarray", "PyTorch")]
+        timed = [load(name) for name in installed() if name in ("gpuarray", "PyTorch")]
         for case in chosen:  # compiles while NumPy works; nothing is timed on the GPU until that is done
             timed[0].wait(case.prepared(timed[0], bits)())
     seconds(chosen[0].prepared(timed[0], bits), timed[0].wait, 0.1)  # an idle GPU is slow at first

@@ -187,12 +187,6 @@ def load(name: str) -> Library:
     return _LOADERS[name][0](name)
 
 
-def libraries(peers: bool) -> list[Library]:
-    """Those that run any generic code."""
-    names = [name for name in installed() if name not in ("xp.jit", "tinygrad")]
-    return [load(name) for name in (names if peers else names[:2])]
-
-
 #: After a pause, a GPU ran up to four times slower for some tenths of a second.
 _LONGEST_PAUSE, _WARM_UP = 0.1, 0.6
 _last_timed = 0.0

@@ -2,13 +2,16 @@
 
 import contextlib
 import dataclasses
+import sys
 import types
+from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
 import numpy as np
 import pytest
 
 import gpuarray as xp
+from gpuarray.runtime.device import Device
 
 INTEGERS = [xp.int8, xp.int16, xp.int32, xp.int64, xp.uint8, xp.uint16, xp.uint32, xp.uint64]
 FLOATS = [xp.float8_e4m3fn, xp.float8_e5m2, xp.bfloat16, xp.float16, xp.float32, xp.float64]
@@ -104,3 +107,20 @@ def counting():
     change, before = types.SimpleNamespace(), dataclasses.asdict(xp.stats())
     yield change
     vars(change).update({name: value - before[name] for name, value in dataclasses.asdict(xp.stats()).items()})
+
+
+def new_device():
+    """The default adapter, opened again, so that a test may change or break it."""
+    default = xp.asarray(0).device
+    return Device(default._index, default._portable)
+
+
+def run_in_threads(work, count):
+    """Calls `work` with each number below `count`, all at once. The threads switch often, so that races show."""
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(count) as threads:
+            list(threads.map(work, range(count)))
+    finally:
+        sys.setswitchinterval(interval)

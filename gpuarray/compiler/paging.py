@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gpuarray.compiler.launch import EVERYTHING, WORKGROUP_NUMBER, Launch, Step
+from gpuarray.graph.reduction import next_power_of_two
 from gpuarray.runtime.pipelines import PARAMETERS, parameter_count
 from gpuarray.runtime.traits import Traits
 
@@ -64,7 +65,7 @@ def _cut(step: Step, grid: tuple[int, int], traits: Traits) -> Iterator[tuple[in
         elif needed <= traits.max_bindings and (count <= _GRID_ROW or (count <= _MOST and not count % _GRID_ROW)):
             yield first, (min(count, _GRID_ROW), -(-count // _GRID_ROW)), pages
         elif step.reach and count > 1:
-            middle = first + (1 << (count - 1).bit_length() - 1)
+            middle = first + next_power_of_two(count) // 2
             pending += [(middle, stop), (first, middle)]
         else:
             raise ValueError(

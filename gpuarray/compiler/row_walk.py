@@ -15,7 +15,7 @@ from gpuarray.compiler.kernel import LOAD, Expression
 from gpuarray.compiler.lowering import Arguments
 from gpuarray.compiler.scalar import Value
 from gpuarray.compiler.shader import block, current, emit
-from gpuarray.graph.reduction import LANES, Reduction
+from gpuarray.graph.reduction import LANES, Reduction, next_power_of_two
 from gpuarray.runtime.traits import Traits
 
 #: Fewer elements would not repay the compilation of another kernel.
@@ -35,7 +35,7 @@ class Gait(NamedTuple):
 
 
 def choose_gait(shape: Reduction, expression: Expression, arguments: Arguments, traits: Traits) -> Gait:
-    units = 1 << (-(-shape.length // (shape.team * LANES)) - 1).bit_length()
+    units = next_power_of_two(-(-shape.length // (shape.team * LANES)))
     words = sum(
         -(-load.dtype.itemsize // 4) for load in expression.instructions if load.op == LOAD and load.path is None
     )

@@ -32,8 +32,8 @@ class Reduction(NamedTuple):
         """The threads that share a part. Each gets a few loads, or the tree would be most of the work."""
         loads = self.length if self.inner > 1 else -(-self.length // LANES)
         wide = self.inner > 1 and self.outer * self.length * self.inner > _SMALL
-        neighbours = min(_COLUMN_THREADS, _power_of_two(-(-self.inner // LANES))) if wide else 1
-        return min(WORKGROUP_SIZE // neighbours, _power_of_two(-(-loads // _LOADS)))
+        neighbours = min(_COLUMN_THREADS, next_power_of_two(-(-self.inner // LANES))) if wide else 1
+        return min(WORKGROUP_SIZE // neighbours, next_power_of_two(-(-loads // _LOADS)))
 
     @property
     def part_length(self) -> int:
@@ -51,5 +51,5 @@ class Reduction(NamedTuple):
         return extend((), Layout((self.outer, self.length), (1, 0)), self.outer)
 
 
-def _power_of_two(at_least: int) -> int:
+def next_power_of_two(at_least: int) -> int:
     return 1 << (at_least - 1).bit_length()

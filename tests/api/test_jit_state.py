@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support import assert_same
+from support import assert_same, run_in_threads
 
 import gpuarray as xp
 
@@ -263,7 +263,7 @@ def test_threads_keep_each_others_masked_writes(is_replayed):
     def write(x, mask, value):
         x[mask] = value
 
-    x, masks, interval = xp.zeros(4), xp.asarray(np.eye(4, dtype=bool)), sys.getswitchinterval()
+    x, masks = xp.zeros(4), xp.asarray(np.eye(4, dtype=bool))
     write = xp.jit(write) if is_replayed else write
     write(x, masks[0] & True, xp.asarray(0.0))
 
@@ -272,10 +272,5 @@ def test_threads_keep_each_others_masked_writes(is_replayed):
             write(x, masks[own] & True, x[own] + 1)
             xp.evaluate(x)
 
-    sys.setswitchinterval(1e-5)
-    try:
-        with ThreadPoolExecutor(4) as pool:
-            list(pool.map(count, range(4)))
-    finally:
-        sys.setswitchinterval(interval)
+    run_in_threads(count, 4)
     assert_same(x, np.full(4, 25, np.float32))

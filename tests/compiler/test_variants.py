@@ -2,18 +2,16 @@
 
 import numpy as np
 import pytest
-from support import assert_same, operand_pairs, tied_values
+from support import assert_same, new_device, operand_pairs, tied_values
 
 import gpuarray as xp
 from gpuarray import ops
 from gpuarray.compiler import planner, row_walk
-from gpuarray.runtime.device import Device
 
 
 @pytest.fixture(scope="module")
 def device():
-    default = xp.asarray(0).device
-    device = Device(default._index, default._portable)
+    device = new_device()
     traits = device._engine.traits
     # Without subnormals, the quick and the careful code both run.
     device._engine.traits = traits._replace(slow_memory=True, many_registers=True, keeps_subnormals=frozenset())

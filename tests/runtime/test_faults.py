@@ -4,17 +4,14 @@ import contextlib
 import gc
 import itertools
 import signal
-import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support import assert_same, counting
+from support import assert_same, counting, new_device, run_in_threads
 
 import gpuarray as xp
 from gpuarray.compiler.routines.linalg import tridiagonal
 from gpuarray.runtime import batch
-from gpuarray.runtime.device import Device
 
 MIB = 1 << 20
 
@@ -22,8 +19,7 @@ MIB = 1 << 20
 @pytest.fixture
 def device():
     """One that no other test has used."""
-    default = xp.asarray(0).device
-    return Device(default._index, default._portable)
+    return new_device()
 
 
 def test_a_memory_limit_releases_the_pool_and_then_raises(device):
@@ -104,13 +100,7 @@ def test_threads_share_lazy_and_stored_arrays():
             written[number] += lazy - stored
             assert int(xp.max(lazy + number)) == 2 * int((host + step).sum()) + number
 
-    interval = sys.getswitchinterval()
-    sys.setswitchinterval(1e-5)
-    try:
-        with ThreadPoolExecutor(6) as threads:
-            list(threads.map(work, range(6)))
-    finally:
-        sys.setswitchinterval(interval)
+    run_in_threads(work, 6)
     want = sum(2 * np.cumsum(host + step, dtype=np.int32) - host for step in range(15))
     assert_same(written, np.tile(want, (6, 1)))
 

@@ -2,10 +2,9 @@
 
 import numpy as np
 import pytest
-from support import assert_same, counting, random_bits
+from support import assert_same, counting, new_device, random_bits
 
 import gpuarray as xp
-from gpuarray.runtime.device import Device
 
 PAGE = 1 << 20
 SIZE = 720 * 1001
@@ -13,8 +12,7 @@ SIZE = 720 * 1001
 
 @pytest.fixture(scope="module")
 def device():
-    default = xp.asarray(0).device
-    device = Device(default._index, default._portable)
+    device = new_device()
     device._engine.traits = device._engine.traits._replace(page_bytes=PAGE, max_bindings=8)
     device._engine.pool._page_bytes = PAGE
     return device

@@ -18,8 +18,10 @@ from gpuarray.compiler.routines.running_totals import Accumulation, Total
 from gpuarray.compiler.scalar import Value, define, select, smaller
 from gpuarray.compiler.shader import building, current, emit
 from gpuarray.compiler.types import U32
+from gpuarray.compiler.workgroup import barrier
 from gpuarray.graph.dtypes import DType, uint32
 from gpuarray.graph.node import ROUTINE, Node
+from gpuarray.graph.reduction import next_power_of_two
 from gpuarray.runtime.traits import Traits
 
 #: The threads that read neighbouring columns, so that a warp's accesses coalesce.
@@ -45,9 +47,9 @@ class Scan:
         self, variant: "_Variant", entries: Node, result: Node, rows: int, span: int, traits: Traits
     ) -> list[Step]:
         """Scan `rows` rows of entries, each of which stands for `span` rows of the operand."""
-        team = WORKGROUP_SIZE // min(_COLUMN_THREADS, _power_of_two(self.inner))
+        team = WORKGROUP_SIZE // min(_COLUMN_THREADS, next_power_of_two(self.inner))
         if variant.columns:
-            team = min(team, _power_of_two(-(-rows // variant.run)))
+            team = min(team, next_power_of_two(-(-rows // variant.run)))
         tile = team * variant.run
         tiles, blocks = -(-rows // tile), -(-self.inner * team // WORKGROUP_SIZE)
         launches = [Launch([0, rows, self.length, span, self.inner, team, tiles, blocks], grid(tiles * blocks))]
@@ -69,10 +71,6 @@ class Scan:
 
 def _reach(blocks: int, tile_size: int, first: int, stop: int) -> Span:
     return first // blocks * tile_size, -(-stop // blocks) * tile_size
-
-
-def _power_of_two(at_least: int) -> int:
-    return 1 << (at_least - 1).bit_length()
 
 
 class _Variant(NamedTuple):
@@ -178,14 +176,14 @@ class _Kernel:
         """
         place, distance = Variable(thread), Variable(thread.like(1))
         self.partials.put(thread, total)
-        emit("workgroupBarrier();")
+        barrier()
         with loop_while(lambda: distance.get() < self.team):
             here, joins = place.get(), distance.get() <= reach
             own, other = self.partials.get(here), self.partials.get(select(joins, here - distance.get() * width, here))
             place.set(here ^ WORKGROUP_SIZE)
             self.partials.put(place.get(), _choose(joins, self.accumulation.join(other, own), own))
             distance.set(distance.get() * 2)
-            emit("workgroupBarrier();")
+            barrier()
         return place.get()
 
     def _load(self, first: Value, column: Value) -> list[Total]:
