@@ -90,7 +90,7 @@ class Inputs:
 
 
 def _job(dtype: str, size: int, names: list[str], numpy_limit: int, is_largest: bool) -> Iterator[Any]:
-    """Compiles every row of one dtype and size."""
+    """Compiles and checks every row of one dtype and size. Checking between timings would let the GPU slow down."""
     pool, rows = np.random.default_rng(0).standard_normal(min(size, 2**24 - 3), np.float32), []
     is_main = is_largest and dtype == "float32"
     for half_zeros in (False, True)[: 1 + is_main]:
@@ -101,24 +101,22 @@ def _job(dtype: str, size: int, names: list[str], numpy_limit: int, is_largest: 
         for name, case in (OPERATORS | (FUNCTIONS if is_main else {})).items():
             calls = {}
             for library in map(load, timed):
-                calls[library] = functools.partial(library.prepare(case.function), *inputs.on(library, case))
-                if library.name != "NumPy":
-                    library.wait(calls[library]())
-                    library.release()
+                call = functools.partial(library.prepare(case.function), *inputs.on(library, case))
+                calls[library] = call, library.name == "NumPy" or inputs.is_right(library, case, call())
+                library.release()
             rows.append((name, case, inputs, calls))
     return (_measure(*row, names) for row in rows)
 
 
 def _measure(
-    name: str, case: Case, inputs: Inputs, calls: dict[Library, Callable[[], Any]], names: list[str]
+    name: str, case: Case, inputs: Inputs, calls: dict[Library, tuple[Callable[[], Any], bool]], names: list[str]
 ) -> tuple[list[str], list[str]]:
     """The cells of a row, and what went wrong in it."""
     copy = copy_seconds((case.arity + 1) * inputs.size * np.dtype(inputs.dtype).itemsize)
     cells, problems = dict.fromkeys(names, ""), []
-    for library, call in calls.items():
+    for library, (call, right) in calls.items():
         with np.errstate(all="ignore"):
-            elapsed, result = seconds(call, library.wait)
-        right, ours = inputs.is_right(library, case, result), library.name in TARGETS
+            elapsed, ours = seconds(call, library.wait)[0], library.name in TARGETS
         cells[library.name] = f"{elapsed * 1e3:.3f}" + f" ({elapsed / copy:.2f}x)" * ours + " WRONG" * (not right)
         has_target = ours and (inputs.size, inputs.dtype) == (TARGET_SIZE, "float32") and name != "chain"
         if has_target and (name in OPERATORS or library.name == "gpuarray") and elapsed > TARGETS[library.name] * copy:

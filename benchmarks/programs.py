@@ -42,7 +42,8 @@ class Timing(NamedTuple):
 Timings = dict[tuple[str, str, str], Timing]
 
 
-def _prepared(name: str, inputs: list[Any], library: Library) -> Callable[[], Any]:
+def _prepared(name: str, inputs: list[Any], library: Library) -> tuple[Callable[[], Any], Timing]:
+    """The call, compiled, and all but its time. Checking between timings would let the GPU slow down."""
     workload, arrays = WORKLOADS[name], [library.upload(host) for host in inputs]
     function = library.prepare(lambda *arrays: workload.program(library.namespace, *arrays))
 
@@ -50,10 +51,14 @@ def _prepared(name: str, inputs: list[Any], library: Library) -> Callable[[], An
         return functools.reduce(lambda x, _: function(x), range(workload.repeats), *arrays)
 
     call = repeated if workload.repeats > 1 else functools.partial(function, *arrays)
-    for _ in range(0 if library.name == "NumPy" else 3):
+    for _ in range(0 if library.name == "NumPy" else 2):
         library.wait(call())
+    flat = [array.reshape(-1) for array in as_tuple(call())]
+    sample = np.concatenate([library.download(x[:: x.shape[0] // _SAMPLE | 1]) for x in flat])
+    del flat
+    untimed = Timing(0.0, sample, library.peak_bytes and library.peak_bytes(call))
     library.release()
-    return call
+    return call, untimed
 
 
 def _job(name: str, sizes: list[str], libraries: list[str]) -> Iterator[Any]:
@@ -67,16 +72,14 @@ def _job(name: str, sizes: list[str], libraries: list[str]) -> Iterator[Any]:
                 if library.name in OURS:
                     raise
                 print(f"{library.name} fails on {name}, {size}: {error!r}"[:300], file=sys.stderr)
-    return (((name, size, library), _time(call, load(library))) for (size, library), call in calls.items())
+    order = sorted(calls, key=lambda key: key[1] == "NumPy")
+    return (((name, *key), _timed(*calls[key], load(key[1]))) for key in order)
 
 
-def _time(call: Callable[[], Any], library: Library) -> Timing:
-    elapsed, result = seconds(call, library.wait)
-    flat = [array.reshape(-1) for array in as_tuple(result)]
-    sample = np.concatenate([library.download(x[:: x.shape[0] // _SAMPLE | 1]) for x in flat])
-    timing = Timing(elapsed, sample, library.peak_bytes and library.peak_bytes(call))
+def _timed(call: Callable[[], Any], untimed: Timing, library: Library) -> Timing:
+    elapsed = seconds(call, library.wait)[0]
     library.release()
-    return timing
+    return untimed._replace(seconds=elapsed)
 
 
 def _is_right(timings: Timings, name: str, size: str, library: str) -> bool:
