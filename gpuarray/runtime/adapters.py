@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from typing import Any
 
 import wgpu
@@ -17,12 +18,20 @@ def _preference(adapter: Any) -> tuple[bool, int]:
     return adapter.info["backend_type"].startswith("OpenGL"), kinds.get(adapter.info["adapter_type"], 2)
 
 
+def _can_compute(adapter: Any) -> bool:
+    """wgpu also lists OpenGL contexts that have no compute shaders, and NVIDIA's driver gives it one."""
+    if not adapter.info["backend_type"].startswith("OpenGL"):
+        return True
+    version = re.search(r"(ES )?(\d+)\.(\d+)", adapter.info["description"])
+    return version is not None and (int(version[2]), int(version[3])) >= ((3, 1) if version[1] else (4, 3))
+
+
 @functools.cache
 def adapters() -> list[Any]:
     """Best first: real GPUs, then software ones, and OpenGL last."""
     if "XDG_RUNTIME_DIR" not in os.environ:
         os.environ.setdefault("NODEVICE_SELECT", "1")  # or Mesa's device-select layer prints errors
-    found = sorted(wgpu.gpu.enumerate_adapters_sync(), key=_preference)
+    found = sorted(filter(_can_compute, wgpu.gpu.enumerate_adapters_sync()), key=_preference)
     if not found:
         raise RuntimeError(_NO_ADAPTER)
     return found

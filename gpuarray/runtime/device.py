@@ -1,10 +1,12 @@
 """Devices, and the process's register of them."""
 
+import ctypes
 import dataclasses
 import functools
 import math
 import operator
 import os
+import sys
 import threading
 from contextlib import AbstractContextManager
 from typing import Any, NoReturn
@@ -110,6 +112,14 @@ def _note_fork() -> None:
         _opening = _ForkedLock()
         for engine in _engines.values():
             engine.lock = _opening
+        _leave_the_driver_alone()
+
+
+def _leave_the_driver_alone() -> None:
+    """A child that cleans up after its parent's driver hangs (NVIDIA) or crashes (Mesa) as it exits."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object([adapters.adapters(), *_engines.values()]))
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "on_exit"):
+        libc.on_exit(libc._exit, None)  # runs after Python's own exit, and before the C libraries' handlers
 
 
 if hasattr(os, "register_at_fork"):

@@ -23,7 +23,7 @@ def run(*arguments):
 
 
 def python(folder, *arguments):
-    environment = os.environ | {"PYTHONPATH": str(Path(xp.__file__).parents[1])}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(Path(xp.__file__).parents[1]), *sys.path])}
     return subprocess.run([sys.executable, *arguments], cwd=folder, env=environment, capture_output=True, text=True)
 
 

@@ -39,9 +39,17 @@ def test_the_portable_profile_emulates_float64():
     assert run(code, GPUARRAY_PORTABLE="1").stdout == "0.30000000000000004 False\n"
 
 
-def test_use_after_fork_raises():
-    result = run("import os\nx = xp.asarray([1])\nif os.fork(): os.wait()\nelse: int(x[0])")
+def test_an_opengl_too_old_to_compute_is_not_listed():
+    code = "for device in xp.__array_namespace_info__().devices(): print(int(xp.ones(1, device=device)[0] + 1))"
+    result = run(code, MESA_GL_VERSION_OVERRIDE="3.3", MESA_GLSL_VERSION_OVERRIDE="330", GPUARRAY_DEVICE="")
+    assert set(result.stdout.split()) == {"2"} and not result.returncode, result.stderr
+
+
+def test_use_after_fork_raises_and_the_parent_goes_on():
+    code = "import os\nx = xp.asarray([1])\nif os.fork(): print(os.waitstatus_to_exitcode(os.wait()[1]))\n"
+    result = run(code + "print(int(x[0] + 1))")
     assert "RuntimeError" in result.stderr and "spawn" in result.stderr
+    assert result.stdout.split() == ["1", "2"]
 
 
 def test_demo():
