@@ -6,10 +6,11 @@ A step that knows what its workgroups reach is cut into launches, each of which 
 
 import functools
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
+import weakref
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeAlias
 
-from gpuarray.compiler.launch import EVERYTHING, WORKGROUP_NUMBER, Launch, Step
+from gpuarray.compiler.launch import EVERYTHING, WORKGROUP_NUMBER, Launch, Span, Step
 from gpuarray.graph.reduction import next_power_of_two
 from gpuarray.runtime.pipelines import PARAMETERS, parameter_count
 from gpuarray.runtime.traits import Traits
@@ -19,6 +20,9 @@ _BINDING = re.compile(r"@group\(0\) @binding\((\d+)\) var<storage, (\w+)> (\w+):
 _GRID_ROW = 1 << 15
 #: Workgroups of a launch. Few enough to touch one or two pages of an array, and enough to hide the host's work.
 _MOST = 1 << 18
+#: A launch that crosses into another page is halved down to this size: on an H200, the part past the boundary ran at a
+#: quarter of the speed.
+_FEWEST = 1 << 12
 
 
 class PagedLaunch(NamedTuple):
@@ -28,11 +32,18 @@ class PagedLaunch(NamedTuple):
     pages: list[range]
 
 
+#: A launch's first workgroup, its grid, and its pages.
+_Cut: TypeAlias = tuple[int, tuple[int, int], list[range]]
+#: The steps of a cached plan share their `reach`, so these last as long as it does.
+_known_cuts: weakref.WeakKeyDictionary[Callable[[int, int], list[Span]], dict[tuple[int, int], list[_Cut]]]
+_known_cuts = weakref.WeakKeyDictionary()
+
+
 def check_pages(step: Step, traits: Traits) -> None:
     """Refuse a step that cannot be cut to fit the bindings, before anything is allocated for its plan."""
     if sum(-(-node.nbytes // traits.page_bytes) for node in step.inputs + step.outputs) > traits.max_bindings:
         for launch in step.launches:
-            list(_cut(step, launch.grid, traits))
+            _cuts(step, launch.grid, traits)
 
 
 def paged_launches(step: Step, traits: Traits) -> list[PagedLaunch]:
@@ -41,7 +52,7 @@ def paged_launches(step: Step, traits: Traits) -> list[PagedLaunch]:
     count, sizes = parameter_count(declaration), [node.nbytes for node in step.inputs + step.outputs]
     launches = []
     for words, whole in step.launches:
-        for first, grid, pages in _cut(step, whole, traits):
+        for first, grid, pages in _cuts(step, whole, traits):
             counts = tuple(len(own) if size > traits.page_bytes else 0 for own, size in zip(pages, sizes, strict=True))
             firsts = [own.start for own, bound in zip(pages, counts, strict=True) if bound]
             launch = Launch([*words[:count], *[0] * (count - len(words)), first, *firsts], grid)
@@ -49,23 +60,35 @@ def paged_launches(step: Step, traits: Traits) -> list[PagedLaunch]:
     return launches
 
 
-def _cut(step: Step, grid: tuple[int, int], traits: Traits) -> Iterator[tuple[int, tuple[int, int], list[range]]]:
-    """Each launch's first workgroup, grid and pages. Ranges of workgroups are halved until their pages can be bound."""
-    nodes, pending = step.inputs + step.outputs, [(0, grid[0] * grid[1])]
+def _cuts(step: Step, grid: tuple[int, int], traits: Traits) -> list[_Cut]:
+    known = _known_cuts.setdefault(step.reach, {}) if step.reach else {}
+    if grid not in known:
+        known[grid] = list(_halved(step, grid, traits))
+    return known[grid]
+
+
+def _pages(step: Step, first: int, stop: int, traits: Traits) -> list[range]:
+    nodes, pages = step.inputs + step.outputs, []
+    for node, span in zip(nodes, step.reach(first, stop) if step.reach else [EVERYTHING] * len(nodes), strict=True):
+        low, high = (min(max(end, 0), node.size - 1) * node.dtype.itemsize for end in (span[0], span[1] - 1))
+        pages.append(range(low // traits.page_bytes, max(low, high) // traits.page_bytes + 1))
+    return pages
+
+
+def _halved(step: Step, grid: tuple[int, int], traits: Traits) -> Iterator[_Cut]:
+    """Ranges of workgroups are halved until their pages can be bound, and for as long as that spares them pages."""
+    pending = [(0, grid[0] * grid[1])]
     while pending:
         first, stop = pending.pop()
-        pages = []
-        for node, span in zip(nodes, step.reach(first, stop) if step.reach else [EVERYTHING] * len(nodes), strict=True):
-            low, high = (min(max(end, 0), node.size - 1) * node.dtype.itemsize for end in (span[0], span[1] - 1))
-            pages.append(range(low // traits.page_bytes, max(low, high) // traits.page_bytes + 1))
-        needed = sum(map(len, pages))
-        count = stop - first
+        pages, count = _pages(step, first, stop, traits), stop - first
+        needed, middle = sum(map(len, pages)), first + next_power_of_two(count) // 2
+        fills_a_grid = count <= _GRID_ROW or (count <= _MOST and not count % _GRID_ROW)
+        halves = [(first, middle), (middle, stop)] * (count > _FEWEST)
         if needed <= traits.max_bindings and not step.reach:
             yield first, grid, pages
-        elif needed <= traits.max_bindings and (count <= _GRID_ROW or (count <= _MOST and not count % _GRID_ROW)):
+        elif needed <= traits.max_bindings and fills_a_grid and all(_pages(step, *h, traits) == pages for h in halves):
             yield first, (min(count, _GRID_ROW), -(-count // _GRID_ROW)), pages
         elif step.reach and count > 1:
-            middle = first + next_power_of_two(count) // 2
             pending += [(middle, stop), (first, middle)]
         else:
             raise ValueError(

@@ -1,5 +1,6 @@
 """Records commands, so that many share one submission."""
 
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +13,9 @@ from gpuarray.runtime.timing import Timer
 #: A submission costs about as much as ten dispatches.
 MAX_COMMANDS = 128
 #: Work over this many bytes takes longer than submitting it, so the device should start on it.
-_MAX_BYTES = 256 << 20
+_EAGER_BYTES = 256 << 20
+#: Each submission also stalls a fast device. So while they come in quick succession, each waits for twice the work.
+_PATIENT_BYTES, _QUICK_SECONDS = 4 << 30, 0.01
 #: Twice this many submissions may be unfinished, which bounds the host memory behind a loop that reads nothing.
 _PACE = 16
 _MAX_BIND_GROUPS = 4096
@@ -28,7 +31,8 @@ class Batch:
         self._bind_groups: dict[tuple[Any, ...], Any] = {}
         self._commands: list[Command] = []
         self._uniforms = bytearray()
-        self._bytes = 0
+        self._bytes = self._written = 0
+        self._patience, self._last_full = _EAGER_BYTES, 0.0
         self._milestone: int | None = None
         self.number = 0
         #: The commands so far. No Ctrl-C can come between counting one and keeping it.
@@ -70,8 +74,8 @@ class Batch:
 
     def note_write(self, buffer: Buffer) -> None:
         """A write to the queue holds host memory until the next submission."""
-        self._bytes += max(buffer.size, _MAX_BYTES // MAX_COMMANDS)
-        if self._bytes >= _MAX_BYTES:
+        self._written += max(buffer.size, _EAGER_BYTES // MAX_COMMANDS)
+        if self._written >= _EAGER_BYTES:
             self.submit()
 
     def record(self, command: Command, buffers: Sequence[Buffer]) -> None:
@@ -80,14 +84,22 @@ class Batch:
             self._bytes += buffer.size
         self.recorded += 1
         self._commands.append(command)
-        if len(self._commands) >= MAX_COMMANDS or self._bytes >= _MAX_BYTES:
+        if len(self._commands) >= MAX_COMMANDS:
             self.submit()
+        elif self._bytes >= _EAGER_BYTES:
+            self._submit_if_due()
+
+    def _submit_if_due(self) -> None:
+        patience = self._patience if time.perf_counter() - self._last_full < _QUICK_SECONDS else _EAGER_BYTES
+        if self._bytes >= patience:
+            self.submit()
+            self._patience, self._last_full = min(2 * patience, _PATIENT_BYTES), time.perf_counter()
 
     def submit(self) -> None:
         if self._uniforms:
             self._queue.write(self._uniform_buffer, 0, self._uniforms)
         (self.timer or self._queue).submit(self._commands)
-        self._uniforms, self._bytes = bytearray(), 0
+        self._uniforms, self._bytes, self._written, self._patience = bytearray(), 0, 0, _EAGER_BYTES
         self.number += 1
         if not self.number % _PACE:
             passed, self._milestone = self._milestone, self._queue.request_done()
