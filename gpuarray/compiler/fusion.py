@@ -284,5 +284,4 @@ def _weight(node: Node, traits: Traits) -> int:
 
 
 def _iterations(node: Node, traits: Traits) -> int:
-    """No real GPU has a cap on them."""
-    return iterations(node.op, node.inputs[-1].dtype) if node.inputs and not traits.slow_memory else 0
+    return iterations(node.op, node.inputs[-1].dtype) if node.inputs and traits.caps_loops else 0

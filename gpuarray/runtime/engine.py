@@ -87,8 +87,10 @@ def _offered(features: Sequence[str], limits: dict[str, int], info: dict[str, An
         float64="shader-int64" in features and "shader-f64" in features,  # its bits are reachable only through u64
         subgroups="subgroup" in features,
         keeps_fma=is_nvidias,
+        one_step_rounds=is_nvidias,
         many_registers=is_nvidias,
         slow_memory=info["adapter_type"] != "CPU",
+        caps_loops=info["adapter_type"] == "CPU",
         max_bindings=min(limits["max-storage-buffers-per-shader-stage"], _MAX_BINDINGS),
         page_bytes=largest_class_within(page_bytes),
         shared_bytes=limits["max-compute-workgroup-storage-size"],

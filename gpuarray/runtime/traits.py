@@ -18,10 +18,14 @@ class Traits(NamedTuple):
     subgroups: bool = False
     #: Whether the driver leaves every float32 `fma` as it is written, so that one can stand for a sum and its barrier.
     keeps_fma: bool = False
+    #: Whether one `fma` step rounds a float32 quotient or root correctly, from the hardware's estimate of the inverse.
+    one_step_rounds: bool = False
     #: Whether a thread has registers for 128 sums.
     many_registers: bool = False
     #: Whether memory is far away, as on any real GPU, so that more loads in flight are worth longer code.
     slow_memory: bool = False
+    #: Whether a thread may stop after 65,535 turns of its loops, as Mesa's software adapters do.
+    caps_loops: bool = True
     max_bindings: int = 8
     #: The most that one binding shows. A larger array is stored in several pages of this size.
     page_bytes: int = 128 << 20

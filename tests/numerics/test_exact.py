@@ -75,6 +75,22 @@ def test_quotients_and_roots_next_to_a_tie(dtype):
     check("sqrt", near)
 
 
+def test_the_root_of_every_float32_significand():
+    check("sqrt", np.arange(0x3F800000, 0x40800000, dtype=np.uint32).view(np.float32))
+
+
+def test_the_hardest_float32_quotients_of_every_odd_divisor():
+    """A quotient is nearest a tie when the dividend, shifted up, is 1 away from a multiple of the divisor."""
+    divisors, dividends = np.arange(2**23 + 1, 2**24, 2, dtype=np.int32), np.int32(1)
+    for shift in range(1, 26):
+        dividends = (dividends + (dividends & 1) * divisors) >> 1
+        if shift >= 24:
+            for hard in (dividends, divisors - dividends):
+                whole = np.where(hard + divisors < 2**24, hard + divisors, hard)
+                check("divide", whole.astype(np.float32), divisors.astype(np.float32))
+    check("reciprocal", np.arange(2**23, 2**24, dtype=np.float32))
+
+
 @each_dtype(INTEGERS)
 def test_integers(dtype):
     a, b = operand_pairs(dtype)

@@ -6,11 +6,13 @@ at most once, and sums of checked values not at all. The careful form is right f
 """
 
 import math
+from collections.abc import Callable
 
 from gpuarray.compiler.control import function, is_quick, override, redo_if
 from gpuarray.compiler.math.floats import (
     below,
     bits,
+    copy_sign,
     decompose,
     is_nan,
     is_zero,
@@ -26,7 +28,7 @@ from gpuarray.compiler.scalar import (
     Value,
     bitcast,
     builtin,
-    constant,
+    define,
     fma,
     has_fused_fma,
     is_software,
@@ -34,7 +36,7 @@ from gpuarray.compiler.scalar import (
     select,
 )
 from gpuarray.compiler.shader import current
-from gpuarray.compiler.types import F64, I32, Type
+from gpuarray.compiler.types import BOOL, F64, Type
 
 
 def flushes(type: Type) -> bool:
@@ -66,21 +68,39 @@ def _quick_add(a: Value, b: Value, subtracts: bool = False) -> Value:
     return result
 
 
+def _lift(type: Type) -> tuple[float, float]:
+    """A factor that takes small numbers clear of underflow, and where it takes the least normal one."""
+    factor = 4.0**type.format.fraction_bits
+    return factor, factor * 2.0**type.format.min_exponent
+
+
+def _lifted(x: Value) -> Value:
+    factor, least = _lift(x.type)
+    raised = bitcast(bits(x) | bits(x.like(least)), x.type)
+    subnormal = raised - bitcast(bits(raised) & ~x.type.format.fraction_mask, x.type)
+    return select(below(x, least / factor) & ~is_zero(x), subnormal, x * factor)
+
+
+def _lowered(x: Value, exact_plus: Callable[[Value], Value]) -> Value:
+    """Undoes a lift. `x` is a rounded result, and `exact_plus` adds a number to the exact one, and rounds once.
+
+    Next to the least normal number, floats are spaced as subnormals are, so that sum holds the subnormal's bits.
+    """
+    factor, least = _lift(x.type)
+    subnormal = bitcast(bits(exact_plus(copy_sign(least, x))) - bits(x.like(least)), x.type)
+    return select(below(x, least), subnormal, x * (1 / factor))
+
+
 @function
 def _careful_add(a: Value, b: Value) -> Value:
-    format = a.type.format
     # Above this, a subnormal operand is under a quarter of an ULP, and flushing it changes nothing.
-    limit = 2.0 ** (format.min_exponent + format.fraction_bits + 3)
-    lift = 2 * format.fraction_bits
+    limit = 2.0 ** (a.type.format.min_exponent + a.type.format.fraction_bits + 3)
 
-    def lifted(x: Value) -> Value:
-        tiny = bitcast(bits(x) | format.power_of_two(format.min_exponent + lift), x.type)
-        subnormal = tiny - bitcast(bits(tiny) & ~format.fraction_mask, x.type)
-        return select(below(x, 2.0**format.min_exponent) & ~is_zero(x), subnormal, x * 2.0**lift)
+    def lifted_sum() -> Value:
+        total = _lifted(a) + _lifted(b)
+        return _lowered(total, lambda offset: total + offset)
 
-    return override(
-        below(a, limit) & below(b, limit), a + b, lambda: scale(lifted(a) + lifted(b), constant(-lift, I32))
-    )
+    return override(below(a, limit) & below(b, limit), a + b, lifted_sum)
 
 
 @implements("multiply", "f")
@@ -98,6 +118,10 @@ def multiply(a: Value, b: Value) -> Value:
 @function
 def _careful_multiply(a: Value, b: Value) -> Value:
     def rescaled() -> Value:
+        if has_fused_fma(a.type):  # a quarter of the code, and compiling this is most of a first call
+            is_a = magnitude_bits(a) < magnitude_bits(b)
+            small, large = _lifted(select(is_a, a, b)), select(is_a, b, a)
+            return _lowered(small * large, lambda offset: fma(small, large, offset))
         (a_mantissa, a_exponent), (b_mantissa, b_exponent) = decompose(a), decompose(b)
         product, error = two_product(a_mantissa, b_mantissa)
         return scale(product, a_exponent + b_exponent, error)
@@ -108,13 +132,15 @@ def _careful_multiply(a: Value, b: Value) -> Value:
 
 
 def _require_moderate(x: Value) -> int:
-    """Ask for a redo if |x| is finite and outside [2**-n, 2**n), zero aside. Returns n, half the exponent range."""
-    format = x.type.format
-    reach = -format.min_exponent // 2
+    """Ask for a redo if |x| is outside [2**-n, 2**n), zero and NaN aside. Returns n, half the exponent range."""
+    reach = -x.type.format.min_exponent // 2
     x.require_floor(-reach)
-    huge = format.power_of_two(reach)
-    redo_if(bits(x) * 2 - huge * 2 < (format.exponent_mask - huge) * 2)
+    redo_if(define(BOOL, f"abs({x.code}) >= {x.like(2.0**reach).code}"))  # unguarded, as NaN may go either way
     return reach
+
+
+def _one_step_rounds(type: Type) -> bool:
+    return keeps_fma(type) and current().traits.one_step_rounds
 
 
 @implements("divide", "f", weight=3)
@@ -141,6 +167,12 @@ def quotient(a: Value, b: Value) -> Value:
         return a / b
     inverse = 1.0 / b
     estimate = a * inverse
+    if _one_step_rounds(a.type):
+        # Brisebarre, Muller and Raina: with the correctly rounded reciprocal, the first quotient need not be faithful.
+        inverse = fma(inverse, residual(1.0, inverse, b), inverse)
+        close = a * inverse
+        rounded = fma(residual(a, close, b), inverse, close)
+        return select(abs(rounded) > 0.0, rounded, estimate)
     error = residual(a, estimate, b)
     if has_fused_fma(a.type):
         # Markstein: a faithful quotient, corrected with the correctly rounded reciprocal, is correctly rounded.
@@ -183,6 +215,11 @@ def root(x: Value) -> Value:
     estimate = builtin("sqrt", x)
     if is_software(x.type):
         return estimate
+    if _one_step_rounds(x.type):
+        inverse = builtin("inverseSqrt", x)
+        close = x * inverse
+        rounded = fma(residual(x, close, close), 0.5 * inverse, close)
+        return select(rounded > 0.0, rounded, estimate)
     error = residual(x, estimate, estimate)
     faithful = fma(error, 0.5 / estimate, estimate)
     # Tuckerman's test: the root is past the midpoint of r and its neighbour n when x is past r * n.
