@@ -44,13 +44,23 @@ def _coordinates(index: Value, inner_lengths: list[Value]) -> list[Value]:
     return [index, *reversed(coordinates)]
 
 
+class Access(NamedTuple):
+    """What is compiled in of how a reduction's units lie. The defaults assume nothing."""
+
+    #: Every run of neighbouring elements starts a unit.
+    is_aligned: bool = False
+    #: The neighbouring columns of a unit are evenly spaced in every source.
+    is_even: bool = False
+    #: If rows are shorter than a unit, their length. The other lanes are not used.
+    width: int | None = None
+
+
 class Loader:
     """Declares the inputs of an expression, and the parameters of its paths in the order that `lower` gives."""
 
     def __init__(self, expression: Expression, lanes: int, parameters: Parameters, slot: int, prefix: str) -> None:
         self._instructions, self._forms, self.lanes = expression.instructions, expression.paths, lanes
-        #: Set if every run of neighbouring elements is known to start a unit.
-        self.is_aligned = False
+        self.access = Access()
         self._frames = [
             [parameters.add(f"{prefix}shape{number}_length{axis}") for axis in range(1, rank)]
             for number, rank in enumerate(expression.frames)
@@ -108,20 +118,20 @@ class Loader:
         read = self._instructions[source]
         return [position] if read.op == INDEX else self.inputs[read.binding].load(position)
 
-    def _run(self, source: int, start: Value, stride: Stride) -> list[Words]:
+    def _run(self, source: int, start: Value, stride: Stride, phase: int | None = None) -> list[Words]:
         """The elements of lanes that are evenly spaced."""
         read = self._instructions[source]
         if isinstance(stride, int) and not stride:
             return [self.one(source, start)] * self.lanes
-        if isinstance(stride, int) and read.op == LOAD:
-            buffer = self.inputs[read.binding]
-            return buffer.load_unit(start // self.lanes) if self.is_aligned else buffer.load_run(start)
+        if isinstance(stride, int) and read.op == LOAD and self.access.width is None:
+            return self.inputs[read.binding].load_run(start, 0 if self.access.is_aligned else phase)
         return [self.one(source, _advanced(start, lane, stride)) for lane in range(self.lanes)]
 
     def fetch(self, sources: list[int], first: Value, unit: Value | None) -> Fetched:
         """`first` is the index of lane 0, and `unit` its place in dense inputs, or None if it may not start a unit."""
         fetched: Fetched = {}
         flat, nested, deep = [], [], []
+        phases: dict[int, int | None] = {}
         for source in sources:
             read = self._instructions[source]
             if read.path is None and read.op == LOAD and unit is not None:
@@ -131,11 +141,14 @@ class Loader:
                 fetched[source] = [[first & -self.lanes | lane] for lane in range(self.lanes)]
             elif read.path is not None and (self._forms[read.path].deeper or self.lanes == 1):
                 deep.append(source)
+            elif read.path is not None and unit is not None and self._forms[read.path].phase is not None:
+                phases[source] = self._forms[read.path].phase
             elif read.path is not None and len(self._forms[read.path].strides) > 1:
                 nested.append(source)
             else:
                 flat.append(source)
-        fetched.update(zip(flat, self._runs(flat, self.locate(flat, first)), strict=True))
+        for source, start in self.locate([*flat, *phases], first).items():
+            fetched[source] = self._run(source, start, self.last_stride(source), phases.get(source))
         fetched.update(zip(deep, self._one_by_one(deep, first), strict=True))
         if nested:
             frames: dict[int, list[Value]] = {}
@@ -160,8 +173,11 @@ class Loader:
 
     def along_row(self, sources: list[int], start: Value) -> Callable[[Value], Fetched]:
         """Prepares a loop along the row at index `start`. Gives a function of the offset of lane 0 in the row."""
-        steps = self._stepping(sources, 1)
-        starts = self.locate(steps, start)
+        return self.along_row_from(self.locate(self._stepping(sources, 1), start))
+
+    def along_row_from(self, starts: dict[int, Value]) -> Callable[[Value], Fetched]:
+        """`along_row`, given the position at which the row starts in each source."""
+        steps = self._stepping(list(starts), 1)
         fixed = {source: self._run(source, starts[source], 0) for source, step in steps.items() if _is_zero(step)}
         moving = {source: step for source, step in steps.items() if source not in fixed}
         return lambda offset: (
@@ -189,7 +205,7 @@ class Loader:
             return self._run(source, _advanced(positions[0], shift, 1), stride)
 
         read = self._instructions[source]
-        if read.path is None or len(self._forms[read.path].strides) <= 1:
+        if read.path is None or len(self._forms[read.path].strides) <= 1 or self.access.is_even:
             return run
         if not isinstance(stride, int) or read.op == INDEX:
             return each

@@ -60,10 +60,13 @@ class Buffer:
         count = word_count(self.dtype)
         return [words[start : start + count] for start in range(0, len(words), count)]
 
-    def load_run(self, start: Value) -> list[Words]:
+    def load_run(self, start: Value, phase: int | None) -> list[Words]:
         """A unit's worth of elements from any position. Two wide loads are quicker than a narrow one for each."""
         if self.lanes == 1:
             return [self.load(start)]
+        if phase is not None:
+            skipped, low = phase % self.lanes, self.load_unit(start // self.lanes)
+            return low[skipped:] + self.load_unit((start + self.lanes) // self.lanes)[:skipped] if skipped else low
         low, shift = self.load_unit(start // self.lanes), start & (self.lanes - 1)
 
         def shifted() -> list[Words]:

@@ -45,6 +45,8 @@ class PathForm(NamedTuple):
     deeper: tuple[int, ...]
     #: In a reduction, the stride along the reduced axis, if there is just one.
     step: int | None
+    #: In large work, if no unit crosses the end of a row: where every unit starts, modulo the most lanes.
+    phase: int | None
 
 
 class Expression(NamedTuple):

@@ -8,7 +8,10 @@ from gpuarray.compiler.kernel import ANY_STRIDE, LOAD, Expression, Instruction, 
 from gpuarray.compiler.launch import EVERYTHING, Span
 from gpuarray.graph.layout import Layout, Path, Shape, plain
 from gpuarray.graph.node import CONSTANT, INDEX, PRODUCT, REDUCE, TABLE, VIEW, Node
-from gpuarray.graph.reduction import Reduction
+from gpuarray.graph.reduction import LANES, Reduction
+
+#: Fewer elements would not repay the compilation of a kernel that knows their alignment.
+LARGE = 1 << 22
 
 
 class ConstantWord(int):
@@ -92,7 +95,8 @@ def lower(group: Group, results: list[Node], along: Reduction | None = None) -> 
     arguments.paths.extend(paths)
     frames = {shape: number for number, shape in enumerate(dict.fromkeys(path[0].shape[1:] for path in paths))}
     arguments.words.extend(length for shape in frames for length in shape)
-    forms = tuple([_form(path, frames, along, arguments.words) for path in paths])
+    is_phased = along is None and group.size >= LARGE
+    forms = tuple([_form(path, frames, along, is_phased, arguments.words) for path in paths])
     ranks = tuple([len(shape) + 1 for shape in frames])
     return Expression(tuple(instructions), tuple([numbers[node, ()] for node in results]), forms, ranks), arguments
 
@@ -101,7 +105,17 @@ def _number(path: Path, paths: dict[tuple[Layout, ...], int]) -> int | None:
     return paths.setdefault(plain(path), len(paths)) if path else None
 
 
-def _form(path: tuple[Layout, ...], frames: dict[Shape, int], along: Reduction | None, words: list[int]) -> PathForm:
+def phase_of(layout: Layout) -> int | None:
+    """See `PathForm.phase`. It is 0 for a layout that is not read in runs."""
+    is_run = layout.strides[-1:] == (1,)
+    if len(layout.shape) > 1 and any(number % LANES for number in (layout.shape[-1], *layout.strides[:-1] * is_run)):
+        return None
+    return layout.offset % LANES * is_run
+
+
+def _form(
+    path: tuple[Layout, ...], frames: dict[Shape, int], along: Reduction | None, is_phased: bool, words: list[int]
+) -> PathForm:
     """What is compiled in of a path. The rest is appended to `words`."""
 
     def kind(stride: int, known: tuple[int, ...]) -> int:
@@ -117,4 +131,5 @@ def _form(path: tuple[Layout, ...], frames: dict[Shape, int], along: Reduction |
         words += [number % 2**32 for number in (*shape[1:], offset, *strides)]
     step = None if along is None or deeper else first.step(along.length, along.inner)
     step_kind = None if step is None else kind(step, (0, 1))
-    return PathForm(frames[first.shape[1:]], tuple(kinds), tuple([len(layout.shape) for layout in deeper]), step_kind)
+    ranks, phase = tuple([len(layout.shape) for layout in deeper]), phase_of(first) if is_phased else None
+    return PathForm(frames[first.shape[1:]], tuple(kinds), ranks, step_kind, phase)

@@ -6,15 +6,16 @@ An axis that is too long for one team leaves partial results for another kernel.
 import functools
 
 from gpuarray.compiler import teams
-from gpuarray.compiler.bindings import Parameters, ScatteredBuffer
-from gpuarray.compiler.control import loop_range
+from gpuarray.compiler.bindings import Parameters, ScatteredBuffer, Words
+from gpuarray.compiler.control import loop_range, when
 from gpuarray.compiler.evaluator import Evaluator
 from gpuarray.compiler.fusion import Group
 from gpuarray.compiler.kernel import Expression
-from gpuarray.compiler.launch import Span, Step, entry_point
+from gpuarray.compiler.launch import Launch, Span, Step, entry_point
 from gpuarray.compiler.lowering import lower, spans
+from gpuarray.compiler.row_tiles import Tiles, choose_tiling
 from gpuarray.compiler.row_walk import Gait, choose_gait
-from gpuarray.compiler.scalar import select, smaller
+from gpuarray.compiler.scalar import Value, select, smaller
 from gpuarray.compiler.shader import building
 from gpuarray.graph.reduction import LANES, Reduction
 from gpuarray.runtime.traits import Traits
@@ -27,8 +28,13 @@ def plan(group: Group, traits: Traits) -> Step:
     shape, primitives = reductions[0], tuple(reduction.primitive for reduction in reductions)
     before, operands = lower(group.feed, [node.inputs[0] for node in nodes], shape)
     after, extras = lower(group, group.outputs)
-    source = render(before, primitives, shape.inner > 1, choose_gait(shape, before, operands, traits), after, traits)
+    gait, inputs = choose_gait(shape, before, operands, traits), operands.nodes + extras.nodes
+    is_paged = any(node.nbytes > traits.page_bytes for node in inputs + group.outputs)
+    tiling = None if is_paged or group.feed.stages else choose_tiling(shape, gait, operands)
+    source = render(before, primitives, shape.inner > 1, gait, tiling.kept if tiling else None, after, traits)
     launch = teams.launch(reductions, operands.words + extras.words)
+    if tiling:
+        launch = Launch(launch.words + tiling.words, tiling.grid)
     operations = (*before.operations, *(f"reduce {primitive}" for primitive in primitives), *after.operations)
     reads = operands.reads, extras.reads + [[()]] * len(group.outputs)
 
@@ -37,31 +43,57 @@ def plan(group: Group, traits: Traits) -> Step:
         return spans(reads[0], *terms) + spans(reads[1], *results)
 
     members = group.members | group.feed.members
-    return Step(source, operands.nodes + extras.nodes, group.outputs, [launch], operations, members, reach=reach)
+    return Step(source, inputs, group.outputs, [launch], operations, members, reach=None if tiling else reach)
 
 
 @functools.lru_cache(maxsize=1024)
 def render(
-    before: Expression, primitives: tuple[str, ...], columns: bool, gait: Gait, after: Expression, traits: Traits
+    before: Expression,
+    primitives: tuple[str, ...],
+    columns: bool,
+    gait: Gait,
+    kept: tuple[int, ...] | None,
+    after: Expression,
+    traits: Traits,
 ) -> str:
+    """`kept` is that of a Tiling."""
     with building(traits) as shader:
         parameters = Parameters()
         team = teams.Teams(primitives, before.result_dtypes, columns, parameters)
         producer = Evaluator(before, LANES, parameters)
+        producer.loader.access = gait.access
         consumer = Evaluator(after, 1, parameters, producer.next_slot, prefix="after_")
+        tiles = None if kept is None else Tiles(kept, producer, parameters)
         outputs = [
             ScatteredBuffer(f"output{number}", consumer.next_slot + number, dtype)
             for number, dtype in enumerate(after.result_dtypes)
         ]
         with entry_point(parameters, subgroups=traits.subgroups) as (workgroup, thread):
             team.place(workgroup, thread)
-            totals = team.reduce_columns(producer) if columns else team.reduce_rows(team.walk(producer, gait))[-1:]
-            lanes = select(team.active, smaller(team.inner - team.column, team.width), 0)
-            with loop_range(team.member, lanes, team.team) as lane:
-                total, index = totals[0], team.part * team.inner + team.column + lane
-                for number, other in enumerate(totals[1:], 1):
-                    total = [select(lane == number, *words) for words in zip(other, total, strict=True)]
-                (results,) = consumer.evaluate(index, None, [[total]])
-                for output, result in zip(outputs, results, strict=True):
-                    output.store(index, result)
+            if tiles is not None:
+                for totals in tiles.reduce(team, gait):
+                    _finish(team, totals, consumer, outputs)
+            elif columns:
+                _finish(team, team.reduce_columns(producer, gait), consumer, outputs)
+            else:
+                _finish(team, team.reduce_rows(team.walk(producer, gait))[-1:], consumer, outputs)
         return shader.text()
+
+
+def _finish(team: teams.Teams, totals: list[Words], consumer: Evaluator, outputs: list[ScatteredBuffer]) -> None:
+    """The members share out the team's totals, and compute and store what follows from each."""
+
+    def store(index: Value, total: Words) -> None:
+        (results,) = consumer.evaluate(index, None, [[total]])
+        for output, result in zip(outputs, results, strict=True):
+            output.store(index, result)
+
+    if not team.columns:
+        with when(team.active & (team.member == 0)):
+            store(team.part, totals[0])
+        return
+    with loop_range(team.member, select(team.active, smaller(team.inner - team.column, LANES), 0), team.team) as lane:
+        total = totals[0]
+        for number, other in enumerate(totals[1:], 1):
+            total = [select(lane == number, *words) for words in zip(other, total, strict=True)]
+        store(team.part * team.inner + team.column + lane, total)

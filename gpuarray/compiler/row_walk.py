@@ -7,63 +7,72 @@ once, which keeps many loads in flight, and the passes are unrolled, which lets 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
-from gpuarray.compiler.addressing import Fetched
+from gpuarray.compiler import lowering
+from gpuarray.compiler.addressing import Access, Fetched
 from gpuarray.compiler.bindings import Words
 from gpuarray.compiler.control import loop_range
 from gpuarray.compiler.evaluator import Evaluator, Lanes, can_unroll, has_software
 from gpuarray.compiler.kernel import LOAD, Expression
-from gpuarray.compiler.lowering import Arguments
+from gpuarray.compiler.lowering import Arguments, phase_of
 from gpuarray.compiler.scalar import Value
 from gpuarray.compiler.shader import block, current, emit
 from gpuarray.graph.reduction import LANES, Reduction, next_power_of_two
 from gpuarray.runtime.traits import Traits
 
-#: Fewer elements would not repay the compilation of another kernel.
-LARGE = 1 << 22
 #: Of a row, in a thread's registers.
 _MAX_HELD_WORDS = 64
+#: The rows that a loop down columns loads before it computes any.
+_ROWS_IN_FLIGHT = 4
 
 #: The index of lane 0, each lane's results, and for a lane the test that it is the row's, unless it must be.
 Unit: TypeAlias = tuple[Value, Lanes, Callable[[int], Value | None]]
 
 
 class Gait(NamedTuple):
-    #: The units that a thread holds; 0 for a loop.
+    #: The units that a thread holds at once; 0 for a plain loop.
     held: int = 0
-    #: Rows are whole units, and so is every run that they read.
-    is_aligned: bool = False
+    access: Access = Access()
 
 
 def choose_gait(shape: Reduction, expression: Expression, arguments: Arguments, traits: Traits) -> Gait:
-    units = next_power_of_two(-(-shape.length // (shape.team * LANES)))
+    columns = shape.inner > 1
+    units = _ROWS_IN_FLIGHT if columns else next_power_of_two(-(-shape.length // (shape.team * LANES)))
     words = sum(
         -(-load.dtype.itemsize // 4) for load in expression.instructions if load.op == LOAD and load.path is None
     )
     if (
-        shape.inner > 1
-        or shape.outer * shape.length < LARGE
+        shape.outer * shape.length * shape.inner < lowering.LARGE
         or units * LANES * max(words, 2) > _MAX_HELD_WORDS
         or has_software(expression, traits)
         or not can_unroll(expression, units * LANES // 2, traits)
     ):
         return Gait()
-    runs = [path[0] for path in arguments.paths if path[0].strides[-1:] == (1,)]
-    numbers = [shape.length, *[number for run in runs for number in (run.offset, run.shape[-1], *run.strides[:-1])]]
-    return Gait(units, not any(number % LANES for number in numbers))
+    across, layouts = shape.inner if columns else shape.length, [path[0] for path in arguments.paths]
+    is_aligned = not across % LANES and all(phase_of(one) == 0 for one in layouts if one.strides[-1:] == (1,))
+    period = across if across % LANES else LANES
+    is_even = columns and not any(one.shape[-1] % period for one in layouts if len(one.shape) > 1)
+    return Gait(units, Access(is_aligned, is_even, across if across < LANES else None))
 
 
 class RowWalk:
-    """The thread has the units at `offset`, `offset + step` and so on of the `count` elements from index `start`."""
+    """The thread has the units at `offset`, `offset + step` and so on of the `count` elements from index `start`.
+
+    `held` has, for each unit that it holds, the offset and what is fetched already.
+    """
 
     def __init__(
-        self, evaluator: Evaluator, gait: Gait, start: Value, count: Value, offset: Value, step: Value
+        self,
+        evaluator: Evaluator,
+        start: Value,
+        count: Value,
+        offset: Value,
+        step: Value,
+        held: list[tuple[Value, Fetched]],
     ) -> None:
-        self._evaluator, self._gait, self._start, self._count = evaluator, gait, start, count
-        self._offset, self._step = offset, step
-        self._offsets = [offset + step * number for number in range(gait.held)]
-        evaluator.loader.is_aligned = gait.is_aligned
+        self._evaluator, self._start, self._count, self._offset, self._step = evaluator, start, count, offset, step
         dense = [source for source in evaluator.sources() if evaluator.expression.instructions[source].path is None]
-        self._held = [evaluator.loader.fetch(dense, start + offset, None) for offset in self._offsets]
+        self._offsets = [at for at, _ in held]
+        self._held = [given | evaluator.loader.fetch(dense, start + at, None) for at, given in held]
 
     def units(self, reduced: list[Words], wanted: slice, undo: Sequence[Callable[[], None]] = ()) -> Iterator[Unit]:
         """What the caller traces for each unit may run again for all of them, after `undo`."""
@@ -92,10 +101,12 @@ class RowWalk:
             yield self._unit(offset, fetch(offset), reduced, wanted, in_loop=True)
 
     def _unit(self, offset: Value, given: Fetched, reduced: list[Words], wanted: slice, in_loop: bool) -> Unit:
+        access = self._evaluator.loader.access
+
         def is_inside(lane: int) -> Value | None:
-            lane *= not self._gait.is_aligned
+            lane *= not access.is_aligned
             return None if in_loop and not lane else offset + lane < self._count
 
         first = self._start + offset
         operands = self._evaluator.operands(first, None, [[words] * LANES for words in reduced], given, wanted)
-        return first, self._evaluator.compute(operands, wanted, redoes=in_loop), is_inside
+        return first, self._evaluator.compute(operands[: access.width], wanted, redoes=in_loop), is_inside

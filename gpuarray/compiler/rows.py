@@ -38,6 +38,7 @@ def render(expression: Expression, primitives: tuple[str, ...], gait: Gait, alig
         parameters = Parameters()
         team = teams.Teams(primitives, expression.result_dtypes, False, parameters)
         evaluator = Evaluator(expression, LANES, parameters)
+        evaluator.loader.access = gait.access
         stored = slice(len(primitives), None)
         with entry_point(parameters, subgroups=traits.subgroups) as (workgroup, thread):
             team.place(workgroup, thread)

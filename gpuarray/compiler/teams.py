@@ -4,7 +4,10 @@ Each thread folds a short run. The team then combines its totals in a tree: with
 through workgroup memory. So the order of operations is fixed, and the error grows as in pairwise summation.
 """
 
+from collections.abc import Sequence
+
 from gpuarray.compiler import math
+from gpuarray.compiler.addressing import Fetched
 from gpuarray.compiler.bindings import Parameters, Words
 from gpuarray.compiler.control import Variable, loop_range, loop_while, override
 from gpuarray.compiler.evaluator import Evaluator
@@ -55,9 +58,7 @@ class Teams:
             Fold(primitive, dtype, [parameters.add(f"identity{number}_{word}") for word in range(word_count(dtype))])
             for number, (primitive, dtype) in enumerate(zip(primitives, dtypes, strict=False))
         ]
-        #: The results that a team produces.
-        self.width = LANES if columns else 1
-        planes = self.width * max(fold.word_count for fold in self._folds)
+        planes = (LANES if columns else 1) * max(fold.word_count for fold in self._folds)
         current().declare("partials", f"var<workgroup> partials: array<array<u32, {WORKGROUP_SIZE}>, {planes}>;")
 
     def place(self, workgroup: Value, thread: Value) -> None:
@@ -66,7 +67,11 @@ class Teams:
         self.team, teams_here = thread.like(1) << self._bits, thread.like(WORKGROUP_SIZE) >> self._bits
         self._thread, self._spacing = thread, teams_here if self.columns else thread.like(1)
         self.member = (thread << self._bits) // WORKGROUP_SIZE if self.columns else thread & (self.team - 1)
-        number = workgroup * teams_here + (thread & (teams_here - 1) if self.columns else thread >> self._bits)
+        self.number = workgroup * teams_here + (thread & (teams_here - 1) if self.columns else thread >> self._bits)
+        self.take(self.number)
+
+    def take(self, number: Value) -> None:
+        """Move to the part of the team with this number."""
         self.active = number < self.teams
         self.part, self.column = number, number.like(0)
         if self.columns:
@@ -91,18 +96,28 @@ class Teams:
             results += self._combine_team(fold, [Total(fold, fold.combine(fold.combine(a, b), fold.combine(c, d)))])
         return results
 
-    def walk(self, evaluator: Evaluator, gait: Gait) -> RowWalk:
-        return RowWalk(evaluator, gait, self._start, self._count, self.member * LANES, self.team * LANES)
+    def offsets(self, gait: Gait) -> list[Value]:
+        """In a row, of the units that this thread holds."""
+        return [(self.member + self.team * number) * LANES for number in range(gait.held)]
 
-    def reduce_columns(self, evaluator: Evaluator) -> list[Words]:
+    def walk(self, evaluator: Evaluator, gait: Gait, given: Sequence[Fetched] = ()) -> RowWalk:
+        held = list(zip(self.offsets(gait), given or [{}] * gait.held, strict=True))
+        return RowWalk(evaluator, self._start, self._count, self.member * LANES, self.team * LANES, held)
+
+    def reduce_columns(self, evaluator: Evaluator, gait: Gait) -> list[Words]:
         """Every member gets the result of each of the team's columns."""
         (fold,), first = self._folds, self._start * self.inner + self.column
-        totals = [Total(fold) for _ in range(LANES)]
+        width, together = gait.access.width or LANES, max(gait.held, 1)
+        totals = [Total(fold) for _ in range(width)]
         fetch = evaluator.loader.down_columns(evaluator.sources(), first, self.inner)
-        with loop_range(self.member, self._count, self.team) as row:
-            lanes = evaluator.evaluate(first + row * self.inner, None, given=fetch(row))
-            for total, (term,) in zip(totals, lanes, strict=True):
-                total.add(term)
+        with loop_range(self.member, self._count, self.team * together) as top:
+            rows = [top, *[top + self.team * number for number in range(1, together)]]
+            units = [evaluator.operands(first + row * self.inner, None, given=fetch(row))[:width] for row in rows]
+            terms = iter(evaluator.compute([lane for unit in units for lane in unit]))
+            for row in rows:
+                is_inside = None if row is top else row < self._count
+                for total in totals:
+                    total.add(next(terms)[0], is_inside)
         return self._combine_team(fold, totals)
 
     def _combine_team(self, fold: Fold, totals: list[Total]) -> list[Words]:

@@ -6,7 +6,7 @@ from support import assert_same, new_device, operand_pairs, tied_values
 
 import gpuarray as xp
 from gpuarray import ops
-from gpuarray.compiler import planner, row_walk
+from gpuarray.compiler import lowering, planner, row_tiles
 
 
 @pytest.fixture(scope="module")
@@ -41,11 +41,74 @@ def test_rows_in_registers_give_the_bits_of_the_loop(device, monkeypatch, length
         return xp.explain(lazy[0]).kernels[0].source, [np.asarray(result) for result in lazy]
 
     looped, want = results()
-    monkeypatch.setattr(row_walk, "LARGE", 0)
+    monkeypatch.setattr(lowering, "LARGE", 0)
     unrolled, got = results()
     assert unrolled != looped
     assert_same(got[0], want[0])
     assert_same(got[1], want[1])
+
+
+def plain_and_large(monkeypatch, function):
+    """The sources of the kernels for large work, once its bits are shown to be those of the plain ones."""
+    found = []
+    for large in (lowering.LARGE, 0):
+        monkeypatch.setattr(lowering, "LARGE", large)
+        monkeypatch.setattr(row_tiles, "BUSY_THREADS", 1)
+        monkeypatch.setattr(planner, "_cache", planner._Cache())
+        lazy = function()
+        found.append(("".join(kernel.source for kernel in xp.explain(lazy).kernels), np.asarray(lazy)))
+    assert_same(found[1][1], found[0][1])
+    assert found[1][0] != found[0][0]
+    return found[1]
+
+
+def awkward(*shape, dtype=np.float32):
+    host = np.random.default_rng(shape).standard_normal(shape) * 4
+    if dtype == np.float32:
+        host.flat[::37] *= 1e-39
+    return host.astype(dtype)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.float16, np.float32, np.float64])
+@pytest.mark.parametrize("width", [24, 25])
+def test_views_whose_alignment_is_compiled_in(device, monkeypatch, dtype, width):
+    def work(x):
+        rows = x[1:, 1:17] + x[:-1, 2:18] * x[0, 3:19] - x[:-1, 4:20] * x[1:, :1] + x[1:, 15::-1]
+        flat = rows.reshape(-1)
+        return flat[:-3] + x.reshape(-1)[5 : 2 + flat.shape[0]]
+
+    host = awkward(9, width, dtype=dtype)
+    x = xp.asarray(host, device=device)
+    assert_same(plain_and_large(monkeypatch, lambda: work(x))[1], work(host))
+    assert_same(x[1:, 1:17] - x[:-1, 2:18] * x[0, 3:19], host[1:, 1:17] - host[:-1, 2:18] * host[0, 3:19])
+
+
+@pytest.mark.parametrize("shape", [(3, 301, 2), (2, 1030, 3), (5, 77, 8), (1, 9001, 7), (4, 6, 36)])
+@pytest.mark.parametrize("dtype", [np.int16, np.float32])
+def test_columns_read_several_rows_at_once(device, monkeypatch, shape, dtype):
+    def work(m, x, y):
+        return m.sum((x[:1] - x[:, :1]) * y[:, :, 1:2] + x * y[:, ::-1, 1:], axis=1)
+
+    hosts = awkward(*shape, dtype=dtype), awkward(*shape[:2], shape[2] + 1, dtype=dtype)
+    arrays = [xp.asarray(host, device=device) for host in hosts]
+    got = plain_and_large(monkeypatch, lambda: work(xp, *arrays))[1]
+    np.testing.assert_allclose(got, work(np, *hosts), rtol=1e-4, atol=0.05)
+
+
+@pytest.mark.parametrize("shape", [(37, 9, 2), (21, 50, 3), (19, 33, 5), (40, 300, 16), (11, 8, 130), (3, 8, 3000)])
+@pytest.mark.parametrize("dtype", [np.int8, np.float32])
+def test_tiles_of_an_outer_broadcast(device, monkeypatch, shape, dtype):
+    def work(m, a, b, weights, dense):
+        terms = (a[::-1, None, :] - b[None, :, :]) * weights + dense
+        return m.max(terms, axis=-1) * a[:, :1] - b[:, 0]
+
+    hosts = [awkward(*own, dtype=dtype) for own in (shape[::2], shape[1:], shape[2:], shape)]
+    a, b, *others = [xp.asarray(host, device=device) for host in hosts]
+    source, got = plain_and_large(monkeypatch, lambda: work(xp, a, b, *others))
+    assert "tile_rows" in source
+    assert_same(got, work(np, *hosts))
+    monkeypatch.undo()
+    assert "tile_rows" in plain_and_large(monkeypatch, lambda: xp.sum((a[:, None] - b) ** 2, axis=-1))[0]
 
 
 def test_the_largest_blocks_of_a_product(device):
