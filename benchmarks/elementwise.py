@@ -89,6 +89,15 @@ class Inputs:
         return np.allclose(library.download(result[sample]), want, rtol=slack * eps, atol=floor, equal_nan=True)
 
 
+def _bound(library: Library, case: Case, arrays: list[Any]) -> Callable[[], Any]:
+    function = case.function
+    if library.name == "torch.compile":  # which can fail on `array_namespace`, so it gets the operations alone
+        from torch.fx.experimental.proxy_tensor import make_fx
+
+        function = make_fx(lambda *arrays: case.function(*arrays))(*arrays)
+    return functools.partial(library.prepare(function), *arrays)
+
+
 def _job(dtype: str, size: int, names: list[str], numpy_limit: int, is_largest: bool) -> Iterator[Any]:
     """Compiles and checks every row of one dtype and size. Checking between timings would let the GPU slow down."""
     pool, rows = np.random.default_rng(0).standard_normal(min(size, 2**24 - 3), np.float32), []
@@ -101,7 +110,7 @@ def _job(dtype: str, size: int, names: list[str], numpy_limit: int, is_largest: 
         for name, case in (OPERATORS | (FUNCTIONS if is_main else {})).items():
             calls = {}
             for library in map(load, timed):
-                call = functools.partial(library.prepare(case.function), *inputs.on(library, case))
+                call = _bound(library, case, inputs.on(library, case))
                 calls[library] = call, library.name == "NumPy" or inputs.is_right(library, case, call())
                 library.release()
             rows.append((name, case, inputs, calls))
