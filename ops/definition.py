@@ -9,9 +9,8 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from array_api_compat import array_namespace
 
-from .dtypes import FLOATS, NARROW_FLOATS, Array, dtype_name, rounded_like, widened
+from .dtypes import FLOATS, NARROW_FLOATS, Array, dtype_name, namespace_of, rounded_like, widened
 
 Formula = TypeVar("Formula", bound=Callable[..., Any])
 
@@ -58,8 +57,8 @@ def onnx_operator(name: str, *, dtypes: tuple[str, ...] = FLOATS, widen: bool = 
         @functools.wraps(formula)
         def operator(*args: Any, **kwargs: Any) -> Any:
             arguments = {**defaults, **dict(zip(names, args, strict=False)), **kwargs}
-            is_plain = len(args) <= len(names) == len(arguments) and all(key in names[len(args) :] for key in kwargs)
-            if not is_plain:  # binding is slow, so it only words the error
+            is_repeated = kwargs and any(key not in names[len(args) :] for key in kwargs)
+            if is_repeated or not len(args) <= len(names) == len(arguments):  # binding is slow: it only words the error
                 try:
                     signature.bind(*args, **kwargs)
                 except TypeError as error:
@@ -68,7 +67,7 @@ def onnx_operator(name: str, *, dtypes: tuple[str, ...] = FLOATS, widen: bool = 
                 arguments[key] = _float_attribute(name, key, arguments[key])
             inputs = {key: arguments[key] for key in tensors if key in required or arguments[key] is not None}
             dtype = _common_dtype(name, inputs, dtypes)
-            with _without_float_warnings(array_namespace(*inputs.values())):
+            with _without_float_warnings(namespace_of(*inputs.values())):
                 if not (widen and dtype in NARROW_FLOATS):
                     return formula(**arguments)
                 arguments.update({key: widened(x) for key, x in inputs.items()})
@@ -85,7 +84,7 @@ def _common_dtype(name: str, inputs: dict[str, Array], allowed: tuple[str, ...])
         if not hasattr(x, "dtype"):
             raise TypeError(f"{name}: {key} must be an array, not {type(x).__name__}")
     first, *others = [dtype_name(x) for x in inputs.values()]
-    if any(other != first for other in others):
+    if others.count(first) < len(others):
         raise TypeError(f"{name} needs inputs of one dtype, got {' and '.join([first, *others])}")
     if first not in allowed:
         raise TypeError(f"{name} does not take {first}; it takes {', '.join(allowed)}")
@@ -94,7 +93,7 @@ def _common_dtype(name: str, inputs: dict[str, Array], allowed: tuple[str, ...])
 
 def _float_attribute(name: str, key: str, value: object) -> float:
     """`value` rounded to float32, by arithmetic alone: torch.compile cannot trace the library calls that do it."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+    if type(value) is not float and (isinstance(value, bool) or not isinstance(value, numbers.Real)):
         raise TypeError(f"{name}: {key} must be a real number, not {type(value).__name__}")
     number = float(value)
     if abs(number) >= _FLOAT32_OVERFLOW:

@@ -14,6 +14,16 @@ FLOATS = (*NARROW_FLOATS, "float32", "float64")
 SIGNED_INTEGERS = ("int8", "int16", "int32", "int64")
 INTEGERS = (*SIGNED_INTEGERS, "uint8", "uint16", "uint32", "uint64")
 
+_namespaces: dict[tuple[type, ...], Any] = {}
+
+
+def namespace_of(*arrays: Array) -> Any:
+    """`array_namespace`, remembered by type: it costs as much as an operation."""
+    types = tuple(map(type, arrays))
+    if types not in _namespaces:
+        _namespaces[types] = array_namespace(*arrays)
+    return _namespaces[types]
+
 
 @functools.cache
 def _numpy_name(dtype: np.dtype[Any]) -> str:
@@ -32,10 +42,10 @@ def widened(x: Array) -> Array:
     """`x` as float32 if it is a narrower float, otherwise `x` itself."""
     if dtype_name(x) not in NARROW_FLOATS:
         return x
-    xp = array_namespace(x)
+    xp = namespace_of(x)
     return xp.astype(x, xp.float32)
 
 
 def rounded_like(result: Array, x: Array) -> Array:
     """`result` in the dtype of `x`."""
-    return result if result.dtype == x.dtype else array_namespace(x).astype(result, x.dtype)
+    return result if result.dtype == x.dtype else namespace_of(x).astype(result, x.dtype)

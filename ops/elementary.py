@@ -1,34 +1,32 @@
 """Operators that are one mathematical function of the namespace."""
 
-from array_api_compat import array_namespace
-
 from . import special
 from .definition import onnx_operator
-from .dtypes import FLOATS, INTEGERS, Array
+from .dtypes import FLOATS, INTEGERS, Array, namespace_of
 
 
 @onnx_operator("Exp")
 def exp(x: Array) -> Array:
     """`e ** x`."""
-    return array_namespace(x).exp(x)
+    return namespace_of(x).exp(x)
 
 
 @onnx_operator("Log")
 def log(x: Array) -> Array:
     """The natural logarithm."""
-    return array_namespace(x).log(x)
+    return namespace_of(x).log(x)
 
 
 @onnx_operator("Sin")
 def sin(x: Array) -> Array:
     """The sine of `x` radians."""
-    return array_namespace(x).sin(x)
+    return namespace_of(x).sin(x)
 
 
 @onnx_operator("Tanh")
 def tanh(x: Array) -> Array:
     """The hyperbolic tangent."""
-    return array_namespace(x).tanh(x)
+    return namespace_of(x).tanh(x)
 
 
 @onnx_operator("Erf")
@@ -40,4 +38,4 @@ def erf(x: Array) -> Array:
 @onnx_operator("Sign", dtypes=FLOATS + INTEGERS)
 def sign(x: Array) -> Array:
     """-1, 0 or 1 by the sign of `x`, a float or an integer. NaN stays NaN."""
-    return array_namespace(x).sign(x)
+    return namespace_of(x).sign(x)

@@ -1,15 +1,18 @@
 """Gated linear units: an activation of one tensor times another of the same shape."""
 
+from . import special
 from .definition import onnx_operator
 from .dtypes import Array, rounded_like, widened
-from .smooth import gelu, swish
+from .smooth import gelu
 
 
 @onnx_operator("SwiGLU", widen=False)
 def swiglu(a: Array, b: Array, alpha: float = 1.0) -> Array:
     """`swish(a, alpha) * b`. As in ONNX, the gate is rounded to the inputs' dtype before the product."""
     _require_equal_shapes("SwiGLU", a, b)
-    return rounded_like(widened(swish(a, alpha)) * widened(b), a)
+    wide = widened(a)
+    gate = rounded_like(special.scaled_expit(wide, alpha * wide), a)
+    return rounded_like(widened(gate) * widened(b), a)
 
 
 @onnx_operator("GeGLU")

@@ -3,10 +3,8 @@
 import math
 import numbers
 
-from array_api_compat import array_namespace
-
 from .definition import onnx_operator
-from .dtypes import Array, dtype_name, rounded_like, widened
+from .dtypes import Array, dtype_name, namespace_of, rounded_like, widened
 
 # ONNX's codes for the dtypes that `stash_type` may name.
 _STASH_TYPES = {1: "float32", 11: "float64"}
@@ -15,7 +13,7 @@ _STASH_TYPES = {1: "float32", 11: "float64"}
 @onnx_operator("Softmax")
 def softmax(input: Array, axis: int = -1) -> Array:
     """`exp(input)` divided by its sum along an axis."""
-    xp = array_namespace(input)
+    xp = namespace_of(input)
     powers = xp.exp(_below_maximum("Softmax", input, axis))
     return powers / xp.sum(powers, axis=axis, keepdims=True)
 
@@ -23,7 +21,7 @@ def softmax(input: Array, axis: int = -1) -> Array:
 @onnx_operator("LogSoftmax")
 def log_softmax(input: Array, axis: int = -1) -> Array:
     """`log(softmax(input))`, accurate also where the softmax underflows or rounds to 1."""
-    xp = array_namespace(input)
+    xp = namespace_of(input)
     shifted = _below_maximum("LogSoftmax", input, axis)
     # Each largest value adds exactly 1 to the sum. Counted apart, they do not round the other terms away.
     ones = xp.astype(shifted == 0, input.dtype)
@@ -39,7 +37,7 @@ def layer_normalization(
 
     Gives ONNX's three outputs: that result, then the mean and `1 / sqrt(variance + epsilon)` in the stash type.
     """
-    name, xp = "LayerNormalization", array_namespace(x)
+    name, xp = "LayerNormalization", namespace_of(x)
     _require_broadcast(name, x, scale, b)
     wide = _stashed(name, x, stash_type)
     mean = _trailing_mean(name, wide, axis)
@@ -57,7 +55,7 @@ def layer_normalization(
 @onnx_operator("RMSNormalization", widen=False)
 def rms_normalization(x: Array, scale: Array, axis: int = -1, epsilon: float = 1e-5, stash_type: int = 1) -> Array:
     """`x / sqrt(mean(x * x) + epsilon) * scale` over the axes from `axis` on."""
-    name, xp = "RMSNormalization", array_namespace(x)
+    name, xp = "RMSNormalization", namespace_of(x)
     _require_broadcast(name, x, scale)
     wide = _stashed(name, x, stash_type)
     return rounded_like(wide / xp.sqrt(_trailing_mean(name, wide * wide, axis) + epsilon) * widened(scale), x)
@@ -74,21 +72,19 @@ def _axis(name: str, x: Array, axis: int) -> int:
 def _below_maximum(name: str, x: Array, axis: int) -> Array:
     """`x` shifted so that `exp` cannot overflow."""
     axis = _axis(name, x, axis)
-    return x - array_namespace(x).max(x, axis=axis, keepdims=True) if x.shape[axis] else x
+    return x - namespace_of(x).max(x, axis=axis, keepdims=True) if x.shape[axis] else x
 
 
 def _trailing_mean(name: str, x: Array, axis: int) -> Array:
     axes = tuple(range(_axis(name, x, axis), x.ndim))
-    return array_namespace(x).sum(x, axis=axes, keepdims=True) / math.prod(
-        x.shape[axis:]
-    )  # NumPy's mean warns if empty
+    return namespace_of(x).sum(x, axis=axes, keepdims=True) / math.prod(x.shape[axis:])  # NumPy's mean warns if empty
 
 
 def _stashed(name: str, x: Array, stash_type: int) -> Array:
     """`x` in the stash type, or in its own dtype if that is wider."""
     if stash_type not in _STASH_TYPES:
         raise ValueError(f"{name}: stash_type must be 1 (float32) or 11 (float64), not {stash_type!r}")
-    xp, stash = array_namespace(x), _STASH_TYPES[stash_type]
+    xp, stash = namespace_of(x), _STASH_TYPES[stash_type]
     return x if dtype_name(x) in (stash, "float64") else xp.astype(x, getattr(xp, stash))
 
 

@@ -5,22 +5,20 @@ They select with `where`: PyTorch's `minimum` and `maximum` take no Python scala
 
 import math
 
-from array_api_compat import array_namespace
-
 from .definition import onnx_operator
-from .dtypes import FLOATS, INTEGERS, SIGNED_INTEGERS, Array, dtype_name
+from .dtypes import FLOATS, INTEGERS, SIGNED_INTEGERS, Array, dtype_name, namespace_of
 
 
 @onnx_operator("Relu", dtypes=FLOATS + SIGNED_INTEGERS)
 def relu(x: Array) -> Array:
     """`max(0, x)` of floats or signed integers."""
-    return array_namespace(x).where(x < 0, 0, x)
+    return namespace_of(x).where(x < 0, 0, x)
 
 
 @onnx_operator("LeakyRelu")
 def leaky_relu(x: Array, alpha: float = 0.01) -> Array:
     """`alpha * x` below zero, otherwise `x`."""
-    return array_namespace(x).where(x < 0, alpha * x, x)
+    return namespace_of(x).where(x < 0, alpha * x, x)
 
 
 @onnx_operator("PRelu", dtypes=(*FLOATS, "int32", "int64", "uint32", "uint64"))
@@ -29,13 +27,13 @@ def prelu(x: Array, slope: Array) -> Array:
     trailing_axes = zip(slope.shape[::-1], x.shape[::-1], strict=False)
     if slope.ndim > x.ndim or any(length not in (1, target) for length, target in trailing_axes):
         raise ValueError(f"PRelu: a slope of shape {tuple(slope.shape)} does not broadcast to {tuple(x.shape)}")
-    return array_namespace(x).where(x < 0, slope * x, x)
+    return namespace_of(x).where(x < 0, slope * x, x)
 
 
 @onnx_operator("ThresholdedRelu")
 def thresholded_relu(x: Array, alpha: float = 1.0) -> Array:
     """`x` above `alpha`, otherwise 0."""
-    return array_namespace(x).where(x > alpha, x, 0)
+    return namespace_of(x).where(x > alpha, x, 0)
 
 
 @onnx_operator("HardSigmoid")
@@ -54,7 +52,7 @@ def hard_swish(x: Array) -> Array:
 @onnx_operator("Shrink", dtypes=FLOATS + INTEGERS)
 def shrink(x: Array, bias: float = 0.0, lambd: float = 0.5) -> Array:
     """`x + bias` below `-lambd`, `x - bias` above `lambd`, otherwise 0. Integer results are truncated, and wrap."""
-    xp = array_namespace(x)
+    xp = namespace_of(x)
     if dtype_name(x) in FLOATS:
         return xp.where(x < -lambd, x + bias, xp.where(x > lambd, x - bias, 0))
     if not (math.isfinite(bias) and math.isfinite(lambd)):
@@ -64,19 +62,19 @@ def shrink(x: Array, bias: float = 0.0, lambd: float = 0.5) -> Array:
 
 
 def _clipped(x: Array, low: float, high: float) -> Array:
-    xp = array_namespace(x)
+    xp = namespace_of(x)
     return xp.where(x < low, low, xp.where(x > high, high, x))
 
 
 def _integers_below(x: Array, bound: float) -> Array:
     """`x < bound`, exactly, for a bound that may be fractional or outside the dtype's range."""
-    limits = array_namespace(x).iinfo(x.dtype)
+    limits = namespace_of(x).iinfo(x.dtype)
     return x <= limits.max if bound > limits.max else x < max(math.ceil(bound), limits.min)
 
 
 def _truncated_sum(x: Array, addend: float) -> Array:
     """`x + addend` rounded towards zero, without leaving the integers: floats cannot hold every int64."""
-    xp = array_namespace(x)
+    xp = namespace_of(x)
     limits = xp.iinfo(x.dtype)
     floor_sum = x + ((math.floor(addend) - limits.min) % 2**limits.bits + limits.min)
     return floor_sum if addend.is_integer() else xp.where(_integers_below(x, -addend), floor_sum + 1, floor_sum)

@@ -2,11 +2,9 @@
 
 import math
 
-from array_api_compat import array_namespace
-
 from . import special
 from .definition import onnx_operator
-from .dtypes import Array
+from .dtypes import Array, namespace_of
 
 # From here on tanh(softplus(x)) rounds to 1 even in float64, and exp(2 * x) still fits in float32.
 _MISH_SATURATION = 20.0
@@ -29,7 +27,7 @@ def swish(x: Array, alpha: float = 1.0) -> Array:
 @onnx_operator("Softplus")
 def softplus(x: Array) -> Array:
     """`log(1 + exp(x))`."""
-    xp = array_namespace(x)
+    xp = namespace_of(x)
     negative = x < 0
     return xp.where(negative, 0, x) + xp.log1p(xp.exp(xp.where(negative, x, -x)))
 
@@ -37,13 +35,13 @@ def softplus(x: Array) -> Array:
 @onnx_operator("Softsign")
 def softsign(x: Array) -> Array:
     """`x / (1 + abs(x))`."""
-    return x / (1 + array_namespace(x).abs(x))
+    return x / (1 + namespace_of(x).abs(x))
 
 
 @onnx_operator("Mish")
 def mish(x: Array) -> Array:
     """`x * tanh(softplus(x))`."""
-    xp = array_namespace(x)
+    xp = namespace_of(x)
     # tanh(log(u)) = (u*u - 1) / (u*u + 1), and for u = 1 + e the numerator is e * (e + 2): no cancellation.
     e = xp.exp(xp.where(x > _MISH_SATURATION, _MISH_SATURATION, x))
     numerator = e * (e + 2)
@@ -64,7 +62,7 @@ def gelu(x: Array, approximate: str = "none") -> Array:
 @onnx_operator("Elu")
 def elu(x: Array, alpha: float = 1.0) -> Array:
     """`alpha * (exp(x) - 1)` below zero, otherwise `x`."""
-    xp = array_namespace(x)
+    xp = namespace_of(x)
     return xp.where(x < 0, alpha * xp.expm1(x), x)
 
 
@@ -77,5 +75,5 @@ def selu(x: Array, alpha: float = 1.6732631921768188, gamma: float = 1.050701022
 @onnx_operator("Celu")
 def celu(x: Array, alpha: float = 1.0) -> Array:
     """`alpha * (exp(x / alpha) - 1)` below zero, otherwise `x`."""
-    xp = array_namespace(x)
+    xp = namespace_of(x)
     return xp.where(x < 0, alpha * xp.expm1(x / alpha), x)

@@ -4,21 +4,19 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from array_api_compat import array_namespace
-
 from .coefficients import ERF_NEAR_ZERO, NORMAL_TAIL, TAIL_END, TAIL_PIVOT
-from .dtypes import Array, dtype_name
+from .dtypes import Array, dtype_name, namespace_of
 
 
 def expit(x: Array) -> Array:
     """`1 / (1 + exp(-x))`."""
-    own = _own_function(array_namespace(x), "expit")
+    own = _own_function(namespace_of(x), "expit")
     return scaled_expit(1.0, x) if own is None else own(x)
 
 
 def scaled_expit(scale: Array | float, x: Array) -> Array:
     """`scale / (1 + exp(-x))` by one division and one exponential, which is at most 1 and so cannot overflow."""
-    xp = array_namespace(x)
+    xp = namespace_of(x)
     negative = x < 0
     decay = xp.exp(xp.where(negative, x, -x))
     return xp.where(negative, scale * decay, scale) / (1 + decay)
@@ -26,7 +24,7 @@ def scaled_expit(scale: Array | float, x: Array) -> Array:
 
 def erf(x: Array) -> Array:
     """The error function."""
-    xp = array_namespace(x)
+    xp = namespace_of(x)
     own = _own_function(xp, "erf")
     if own is not None:
         return own(x)
@@ -37,7 +35,7 @@ def erf(x: Array) -> Array:
 
 def ndtr(x: Array) -> Array:
     """The standard normal distribution function, to a small relative error in its lower tail too."""
-    xp = array_namespace(x)
+    xp = namespace_of(x)
     own = _own_function(xp, "ndtr")
     # PyTorch's is (1 + erf) / 2, which cancels: in float32 it gives 0 for x = -6.
     if own is not None and xp.__name__ != "array_api_compat.torch":
@@ -52,7 +50,7 @@ def _own_function(xp: Any, name: str) -> Any:
 
 def _normal_tail(z: Array) -> Array:
     """P(Z > z) for z >= 0, as exp(-z*z/2) / (z + pivot) times a polynomial in (z - pivot) / (z + pivot)."""
-    xp = array_namespace(z)
+    xp = namespace_of(z)
     end = TAIL_END[dtype_name(z)]
     z = xp.where(z > end, end, z)
     shifted = z + TAIL_PIVOT

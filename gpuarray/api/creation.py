@@ -108,7 +108,7 @@ def astype(x: GPUArray, dtype: DType, /, *, copy: bool = True, device: Device | 
 
 
 def cast(node: Node, dtype: DType) -> Node:
-    return node if node.dtype == dtype else Node("cast", dtype, node.size, (node,))
+    return node if node.dtype is dtype or node.dtype == dtype else Node("cast", dtype, node.size, (node,))
 
 
 def full(shape: ShapeLike, fill_value: Scalar, *, dtype: DType | None = None, device: Device | None = None) -> GPUArray:

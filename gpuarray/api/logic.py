@@ -10,7 +10,7 @@ import gpuarray
 from gpuarray.api.arguments import check_array
 from gpuarray.api.creation import asarray, astype, cast, full_like
 from gpuarray.api.host import scalar_kind
-from gpuarray.api.primitives import Operands, apply
+from gpuarray.api.primitives import Operands, apply, choose
 from gpuarray.array import GPUArray, Operand
 from gpuarray.graph import dtypes
 from gpuarray.graph.dtypes import KIND
@@ -154,6 +154,8 @@ def where(condition: GPUArray, x1: Any = None, x2: Any = None, /) -> Any:
     check_array("where", condition)
     if x1 is None and x2 is None:
         return gpuarray.nonzero(condition)
+    if (result := choose(condition, x1, x2)) is not None:
+        return result
     operands = Operands("where", (x1, x2), also=condition)
     chooser = cast(condition._read(operands.shape), dtypes.bool)
     return operands.result("where", operands.dtype, (chooser, *operands.nodes(operands.dtype)))

@@ -122,14 +122,18 @@ def apply(op: str, first: Any, second: Any = _ABSENT, /, *, name: str = "", floa
             dtype, result = _signature(op, name, floating, node.dtype)
             inputs = (node if node.dtype is dtype else cast(node, dtype),)
         elif type(other) is GPUArray and other._device is array._device:
-            shape = shape if other._shape == shape else broadcast(name or op, shape, other._shape)
-            node, right = array._read(shape), other._read(shape)
+            if other._shape == shape and array._layout is None is other._layout:
+                node, right = array._node, other._node
+            else:
+                shape = broadcast(name or op, shape, other._shape)
+                node, right = array._read(shape), other._read(shape)
             dtype, result = _signature(op, name, floating, node.dtype, right.dtype)
             inputs = (node, right) if node.dtype is dtype is right.dtype else (cast(node, dtype), cast(right, dtype))
         elif type(other) in _PYTHON_KINDS:
             node = array._node if array._layout is None else array._read()
             dtype, result = _signature(op, name, floating, node.dtype, _PYTHON_KINDS[type(other)])
-            number = Node(CONSTANT, dtype, node.size, (), _number_words(other, dtype))
+            words = _cached_words(other, False, dtype) if other else _number_words(other, dtype)
+            number = Node(CONSTANT, dtype, node.size, (), words)
             node = node if node.dtype is dtype else cast(node, dtype)
             inputs = (node, number) if array is first else (number, node)
     if inputs and node.size <= limits.MAX_ELEMENTS:
@@ -137,3 +141,20 @@ def apply(op: str, first: Any, second: Any = _ABSENT, /, *, name: str = "", floa
     operands = Operands(name or op, (first,) if second is _ABSENT else (first, second))
     dtype, result = _signature(op, name, floating, operands.dtype)
     return operands.result(op, result, operands.nodes(dtype))
+
+
+def choose(condition: GPUArray, first: Any, second: Any) -> GPUArray | None:
+    """`where`, if nothing needs promoting or broadcasting: the choices are like arrays, or floats and a number."""
+    like = first if type(first) is GPUArray else second
+    if type(like) is not GPUArray or condition.dtype is not dtypes.bool:
+        return None
+    dtype, shape, device = like.dtype, condition._shape, condition._device
+    inputs = [condition._read()]
+    for choice in (first, second):
+        if type(choice) is GPUArray and choice.dtype is dtype and choice._shape == shape and choice._device is device:
+            inputs.append(choice._read())
+        elif type(choice) in _PYTHON_KINDS and KIND[dtype] == "f":
+            inputs.append(Node(CONSTANT, dtype, inputs[0].size, (), _number_words(choice, dtype)))
+        else:
+            return None
+    return GPUArray._of(Node("where", dtype, inputs[0].size, tuple(inputs), None, mode.fast), shape, device)

@@ -41,16 +41,17 @@ def identity(primitive: str, dtype: DType) -> Any:
 
 def reduce(name: str, primitive: str, x: GPUArray, axis: Any, keepdims: bool) -> GPUArray:
     """The result has the accumulator's dtype. `name` is what errors call the function."""
-    dtype, axes = accumulator(x.dtype), as_axes(name, axis, x.ndim)
-    shape, reductions = _passes(name, primitive, x.shape, dtype, axes, bool(keepdims))
-    if 0 in x.shape:
+    node = x._read()
+    dtype, axes = accumulator(node.dtype), as_axes(name, axis, len(x._shape))
+    shape, reductions = _passes(name, primitive, x._shape, dtype, axes, bool(keepdims))
+    if not node.size:
         return full(shape, identity(primitive, dtype), dtype=dtype, device=x.device)
-    node = cast(x._read(), dtype)
+    node = cast(node, dtype)
     if node.size > MAX_ELEMENTS and reductions:
         node, reductions = _in_pieces(name, primitive, GPUArray._of(node, x.shape, x.device), axes)._read(), []
     for reduction, size in reductions:
         node = Node(REDUCE, dtype, size, (node,), reduction)
-    return GPUArray._of(node, shape, x.device)
+    return GPUArray._of(node, shape, x._device)
 
 
 def _in_pieces(name: str, primitive: str, x: GPUArray, axes: tuple[int, ...]) -> GPUArray:

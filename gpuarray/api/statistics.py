@@ -30,6 +30,8 @@ def total_dtype(x: GPUArray, dtype: DType | None) -> DType:
 
 def _total(name: str, primitive: str, x: GPUArray, axis: Axes, dtype: DType | None, keepdims: bool) -> GPUArray:
     check_array(name, x)
+    if dtype is None and x.dtype is dtypes.float32:  # the casts below would double the host's time
+        return reduce(name, primitive, x, axis, keepdims)
     dtype = total_dtype(x, dtype)
     return astype(reduce(name, primitive, astype(x, dtype, copy=False), axis, keepdims), dtype, copy=False)
 

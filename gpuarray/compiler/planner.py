@@ -57,18 +57,20 @@ def plan(roots: list[Node], traits: Traits, keep_held: bool = False) -> list[Ste
 def _describe(nodes: list[Node], numbers: dict[Node, int], key: list[Hashable]) -> Hashable:
     """All that fusion and lowering depend on. Extends `nodes` and `numbers` from the roots to the whole graph."""
     for node in nodes:
-        op = node.op
-        if not node.inputs:
+        op, inputs = node.op, node.inputs
+        if not inputs:
             key += (op, node.dtype, node.size)
             continue
         readers = node.readers if node.readers < MANY_READERS else MANY_READERS
-        is_held = node.owner is not None and node.owner() is not None and node.is_held()
+        is_held = (owner := node.owner) is not None and owner() is not None and node.is_held()
         key += (op, node.dtype, node.size, node.fast, node.computed, readers, is_held, op is ROUTINE or node.detail)
-        for source in node.inputs:
-            if source not in numbers:
+        for source in inputs:
+            if source in numbers:
+                key.append(numbers[source])
+            else:
+                key.append(None)  # its number is the next, which the key so far implies
                 numbers[source] = len(nodes)
                 nodes.append(source)
-            key.append(numbers[source])
     return tuple(key)
 
 
@@ -90,16 +92,8 @@ class _Template(NamedTuple):
                 words[position] = nodes[number].detail[word]
             launches = [Launch(words, launches[0].grid)]
         at = nodes.__getitem__
-        return Step(
-            source,
-            [*map(at, inputs)],
-            [*map(at, outputs)],
-            launches,
-            operations,
-            [*map(at, members)],
-            overwrites,
-            reach,
-        )
+        reads, writes, computes = [*map(at, inputs)], [*map(at, outputs)], [*map(at, members)] if members else ()
+        return Step._make((source, reads, writes, launches, operations, computes, overwrites, reach))
 
 
 def _template(group: Group, graph: Survey, traits: Traits, numbers: dict[Node, int]) -> _Template | int:
