@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ParamSpec, TypeVar
 
+from gpuarray.compiler.redo import note_redo
 from gpuarray.compiler.scalar import Operand, Value, adopt, define
-from gpuarray.compiler.shader import Body, block, current, emit, note_redo
+from gpuarray.compiler.shader import Body, block, current, emit
 from gpuarray.compiler.types import U32
 
 P = ParamSpec("P")

@@ -12,8 +12,9 @@ from gpuarray.compiler.bindings import Parameters, Words
 from gpuarray.compiler.control import Function, Variable, leaves, loop_range, replace_leaves, trace
 from gpuarray.compiler.kernel import LOAD, Expression, is_software, weight
 from gpuarray.compiler.math.storage import decode, encode, word_count
+from gpuarray.compiler.redo import when_asked
 from gpuarray.compiler.scalar import Value, constant, hidden_zero
-from gpuarray.compiler.shader import block, current, emit
+from gpuarray.compiler.shader import current, emit
 from gpuarray.compiler.types import U32
 from gpuarray.graph.node import CONSTANT, INDEX, REDUCE, TABLE
 from gpuarray.runtime.traits import Traits
@@ -120,7 +121,7 @@ class Evaluator:
         return [[fetched[number][lane] for number in needed if number in fetched] for lane in range(self.lanes)]
 
     def compute(self, operands: Lanes, wanted: slice = _ALL, redoes: bool = True) -> Lanes:
-        """For any number of lanes, the `wanted` results. Unless it `redoes` them, they are void if `redo` is set."""
+        """For any number of lanes, the `wanted` results. Unless it `redoes` them, they are void if that is asked."""
         return self._compute(operands, self.expression.results[wanted], redoes)
 
     def _compute(self, operands: Lanes, targets: Sequence[int], redoes: bool) -> Lanes:
@@ -160,9 +161,7 @@ def _in_turn(
     from registers to memory; and its bound is opaque, so that it is not unrolled.
     """
     outputs = [[Variable(word) for word in leaves(lane)] for lane in results]
-    with block("if redo") if redo else nullcontext():
-        if redo:
-            emit("redo = false;")
+    with when_asked() if redo else nullcontext():
         inputs = [[Variable(word) for word in leaves(lane)] for lane in operands]
         with loop_range(0, hidden_zero(U32) + len(results)):
             redone = leaves(careful(*[variable.get() for variable in inputs[0]]))

@@ -37,10 +37,6 @@ fn keep_bool(x: bool) -> bool {
 }
 
 // Whether x is not zero and yet below the magnitude whose code is `limit`.
-fn tiny_f32(x: f32, limit: u32) -> bool {
-    return bitcast<u32>(x) * 2u - 1u < limit * 2u - 1u;
-}
-
 fn tiny_f64(x: f64, limit: u64) -> bool {
     return bitcast<u64>(x) * 2lu - 1lu < limit * 2lu - 1lu;
 }

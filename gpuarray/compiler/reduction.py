@@ -59,7 +59,7 @@ def render(
     """`kept` is that of a Tiling."""
     with building(traits) as shader:
         parameters = Parameters()
-        team = teams.Teams(primitives, before.result_dtypes, columns, parameters)
+        team = teams.Teams(primitives, before.result_dtypes, columns, gait, parameters)
         producer = Evaluator(before, LANES, parameters)
         producer.loader.access = gait.access
         consumer = Evaluator(after, 1, parameters, producer.next_slot, prefix="after_")
@@ -71,12 +71,12 @@ def render(
         with entry_point(parameters, subgroups=traits.subgroups) as (workgroup, thread):
             team.place(workgroup, thread)
             if tiles is not None:
-                for totals in tiles.reduce(team, gait):
+                for totals in tiles.reduce(team):
                     _finish(team, totals, consumer, outputs)
             elif columns:
-                _finish(team, team.reduce_columns(producer, gait), consumer, outputs)
+                _finish(team, team.reduce_columns(producer), consumer, outputs)
             else:
-                _finish(team, team.reduce_rows(team.walk(producer, gait))[-1:], consumer, outputs)
+                _finish(team, team.reduce_rows(team.walk(producer))[-1:], consumer, outputs)
         return shader.text()
 
 

@@ -57,7 +57,7 @@ class Tiles:
         moving = [path for path in range(len(evaluator.expression.paths)) if path not in kept]
         self._strides = {path: parameters.add(f"view{path}_tile_stride") for path in moving}
 
-    def reduce(self, team: Teams, gait: Gait) -> Iterator[list[Words]]:
+    def reduce(self, team: Teams) -> Iterator[list[Words]]:
         """Traces a loop over the rows of the team's tile. In it, the team stands at the row and has its results."""
         evaluator, loader = self._evaluator, self._evaluator.loader
         paths = {source: evaluator.expression.instructions[source].path for source in evaluator.sources()}
@@ -65,10 +65,10 @@ class Tiles:
         kept = [source for source, path in paths.items() if path is not None and source not in strides]
         top = team.number + team.number // self._columns * (self._rows - 1) * self._columns
         starts = loader.locate([*kept, *strides], top * team.length)
-        offsets = team.offsets(gait)
+        offsets = team.offsets()
         constant = [loader.along_row_from({source: starts[source] for source in kept})(at) for at in offsets]
         with loop_range(0, self._rows) as row:
             team.take(top + row * self._columns)
             fetch = loader.along_row_from({source: starts[source] + row * step for source, step in strides.items()})
             given = [held | fetch(offset) for held, offset in zip(constant, offsets, strict=True)]
-            yield team.reduce_rows(team.walk(evaluator, gait, given))
+            yield team.reduce_rows(team.walk(evaluator, given))

@@ -14,8 +14,9 @@ from gpuarray.compiler.control import loop_range
 from gpuarray.compiler.evaluator import Evaluator, Lanes, can_unroll, has_software
 from gpuarray.compiler.kernel import LOAD, Expression
 from gpuarray.compiler.lowering import Arguments, phase_of
+from gpuarray.compiler.redo import when_asked
 from gpuarray.compiler.scalar import Value
-from gpuarray.compiler.shader import block, current, emit
+from gpuarray.compiler.shader import current
 from gpuarray.graph.reduction import LANES, Reduction, next_power_of_two
 from gpuarray.runtime.traits import Traits
 
@@ -32,6 +33,10 @@ class Gait(NamedTuple):
     #: The units that a thread holds at once; 0 for a plain loop.
     held: int = 0
     access: Access = Access()
+    #: The threads of a team, if that is compiled in.
+    team: int | None = None
+    #: The units that they hold cover a row exactly.
+    is_full: bool = False
 
 
 def choose_gait(shape: Reduction, expression: Expression, arguments: Arguments, traits: Traits) -> Gait:
@@ -51,7 +56,8 @@ def choose_gait(shape: Reduction, expression: Expression, arguments: Arguments, 
     is_aligned = not across % LANES and all(phase_of(one) == 0 for one in layouts if one.strides[-1:] == (1,))
     period = across if across % LANES else LANES
     is_even = columns and not any(one.shape[-1] % period for one in layouts if len(one.shape) > 1)
-    return Gait(units, Access(is_aligned, is_even, across if across < LANES else None))
+    access = Access(is_aligned, is_even, across if across < LANES else None)
+    return Gait(units, access, shape.team, not columns and across == shape.team * units * min(across, LANES))
 
 
 class RowWalk:
@@ -89,8 +95,7 @@ class RowWalk:
         for offset, held in zip(self._offsets, self._held, strict=True):
             yield self._unit(offset, fetch(offset) | held, reduced, wanted, in_loop=False)
         if body.may_redo:
-            with block("if redo"):
-                emit("redo = false;")
+            with when_asked():
                 for action in undo:
                     action()
                 yield from self._looped(reduced, wanted)

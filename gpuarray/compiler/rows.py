@@ -36,13 +36,13 @@ def plan(group: Group, traits: Traits) -> Step:
 def render(expression: Expression, primitives: tuple[str, ...], gait: Gait, aligned: bool, traits: Traits) -> str:
     with building(traits) as shader:
         parameters = Parameters()
-        team = teams.Teams(primitives, expression.result_dtypes, False, parameters)
+        team = teams.Teams(primitives, expression.result_dtypes, False, gait, parameters)
         evaluator = Evaluator(expression, LANES, parameters)
         evaluator.loader.access = gait.access
         stored = slice(len(primitives), None)
         with entry_point(parameters, subgroups=traits.subgroups) as (workgroup, thread):
             team.place(workgroup, thread)
-            walk = team.walk(evaluator, gait)
+            walk = team.walk(evaluator)
             for first, lanes, is_inside in walk.units(team.reduce_rows(walk), stored):
                 store_lanes(expression.result_dtypes[stored], evaluator.next_slot, aligned, first, lanes, is_inside)
         return shader.text()

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from importlib import resources
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from gpuarray.compiler.types import Type
 from gpuarray.runtime.traits import Traits
@@ -18,11 +18,20 @@ class Deferred(Protocol):
     def lines(self) -> list[str]: ...
 
 
+class Gauge(NamedTuple):
+    """A private variable through which quick code asks for a redo. See `redo`."""
+
+    type: str
+    initial: str
+    test: str
+    meaning: str
+
+
 class Body:
     """The statements of one function."""
 
     def __init__(self, quick: bool) -> None:
-        #: A quick function handles only ordinary operands, and sets `redo` when it meets others.
+        #: A quick function handles only ordinary operands, and asks for a redo when it meets others.
         self.quick = quick
         self.may_redo = False
         #: With its calls inlined: the places that do emulated float arithmetic, and the iterations of rolled loops.
@@ -59,10 +68,15 @@ class Shader:
         #: Float operations have no barriers: see `relaxed`.
         self.relaxed = False
         self.traced: dict[Hashable, Any] = {}
+        self.gauges: dict[str, Gauge] = {}
         self._declarations: dict[str, str] = {}
 
     def declare(self, name: str, text: str) -> None:
         self._declarations.setdefault(name, text)
+
+    def redeclare(self, name: str, text: str) -> None:
+        self._declarations.pop(name, None)
+        self._declarations[name] = text
 
     def declare_function(self, name: str, signature_and_body: str) -> str:
         """Add a function and return its name, which is numbered if another function has taken `name`."""
@@ -134,13 +148,6 @@ def relaxed() -> Iterator[None]:
     previous, shader.relaxed = shader.relaxed, True
     yield
     shader.relaxed = previous
-
-
-def note_redo() -> None:
-    """Record that the function being traced may set `redo`."""
-    shader = current()
-    shader.declare("redo", "// Set when a quick function meets an operand it cannot handle.\nvar<private> redo: bool;")
-    shader.body.may_redo = True
 
 
 @functools.cache

@@ -9,17 +9,17 @@ from collections.abc import Sequence
 from gpuarray.compiler import math
 from gpuarray.compiler.addressing import Fetched
 from gpuarray.compiler.bindings import Parameters, Words
-from gpuarray.compiler.control import Variable, loop_range, loop_while, override
+from gpuarray.compiler.control import Variable, leaves, loop_range, loop_while, override
 from gpuarray.compiler.evaluator import Evaluator
 from gpuarray.compiler.folds import Fold, Total
 from gpuarray.compiler.launch import WORKGROUP_SIZE, Launch, Span, grid
 from gpuarray.compiler.math.storage import decode, word_count
 from gpuarray.compiler.row_walk import Gait, RowWalk
-from gpuarray.compiler.scalar import Value, define, select, smaller
-from gpuarray.compiler.shader import current, emit
+from gpuarray.compiler.scalar import Value, constant, define, select, smaller
+from gpuarray.compiler.shader import current
 from gpuarray.compiler.types import U32
-from gpuarray.compiler.workgroup import barrier
-from gpuarray.graph.dtypes import DType
+from gpuarray.compiler.workgroup import Shared, barrier
+from gpuarray.graph.dtypes import DType, uint32
 from gpuarray.graph.reduction import LANES, Reduction
 
 #: The totals that are combined between two barriers.
@@ -50,16 +50,18 @@ def reach(shape: Reduction, first: int, stop: int) -> tuple[Span, Span]:
 class Teams:
     """Reduces the first results of an expression one after the other. Each may use those before it."""
 
-    def __init__(self, primitives: tuple[str, ...], dtypes: list[DType], columns: bool, parameters: Parameters) -> None:
-        self.columns = columns
+    def __init__(
+        self, primitives: tuple[str, ...], dtypes: list[DType], columns: bool, gait: Gait, parameters: Parameters
+    ) -> None:
+        self.columns, self._gait = columns, gait
         names = ("teams", "team_bits", "length", "inner", "parts", "part_length")
         self.teams, self._bits, self.length, self.inner, self.parts, self.part_length = map(parameters.add, names)
+        if gait.team is not None:
+            self._bits = constant(gait.team.bit_length() - 1, U32)
         self._folds = [
             Fold(primitive, dtype, [parameters.add(f"identity{number}_{word}") for word in range(word_count(dtype))])
             for number, (primitive, dtype) in enumerate(zip(primitives, dtypes, strict=False))
         ]
-        planes = (LANES if columns else 1) * max(fold.word_count for fold in self._folds)
-        current().declare("partials", f"var<workgroup> partials: array<array<u32, {WORKGROUP_SIZE}>, {planes}>;")
 
     def place(self, workgroup: Value, thread: Value) -> None:
         """Find this thread's team and its part. Threads past the end get an empty one, as all must reach barriers."""
@@ -77,6 +79,9 @@ class Teams:
         if self.columns:
             blocks = (self.inner + (LANES - 1)) // LANES
             self.part, self.column = number // blocks, number % blocks * LANES
+        if self._gait.held and not self.columns:  # a row that fits in registers is one part
+            self._count, self._start = select(self.active, self.length, 0), number * self.length
+            return
         line = override(self.parts > 1, self.part, lambda: self.part // self.parts)
         skipped = (self.part - line * self.parts) * self.part_length
         self._count = select(self.active, smaller(self.part_length, self.length - skipped), 0)
@@ -91,23 +96,23 @@ class Teams:
                 results, slice(number, number + 1), [total.reset for total in totals]
             ):
                 for lane, (term,) in enumerate(lanes):
-                    totals[lane].add(term, is_inside(lane))
+                    totals[lane].add(term, None if self._gait.is_full else is_inside(lane))
             a, b, c, d = (total.get() for total in totals)
             results += self._combine_team(fold, [Total(fold, fold.combine(fold.combine(a, b), fold.combine(c, d)))])
         return results
 
-    def offsets(self, gait: Gait) -> list[Value]:
+    def offsets(self) -> list[Value]:
         """In a row, of the units that this thread holds."""
-        return [(self.member + self.team * number) * LANES for number in range(gait.held)]
+        return [(self.member + self.team * number) * LANES for number in range(self._gait.held)]
 
-    def walk(self, evaluator: Evaluator, gait: Gait, given: Sequence[Fetched] = ()) -> RowWalk:
-        held = list(zip(self.offsets(gait), given or [{}] * gait.held, strict=True))
+    def walk(self, evaluator: Evaluator, given: Sequence[Fetched] = ()) -> RowWalk:
+        held = list(zip(self.offsets(), given or [{}] * self._gait.held, strict=True))
         return RowWalk(evaluator, self._start, self._count, self.member * LANES, self.team * LANES, held)
 
-    def reduce_columns(self, evaluator: Evaluator, gait: Gait) -> list[Words]:
+    def reduce_columns(self, evaluator: Evaluator) -> list[Words]:
         """Every member gets the result of each of the team's columns."""
         (fold,), first = self._folds, self._start * self.inner + self.column
-        width, together = gait.access.width or LANES, max(gait.held, 1)
+        width, together = self._gait.access.width or LANES, max(self._gait.held, 1)
         totals = [Total(fold) for _ in range(width)]
         fetch = evaluator.loader.down_columns(evaluator.sources(), first, self.inner)
         with loop_range(self.member, self._count, self.team * together) as top:
@@ -122,6 +127,10 @@ class Teams:
 
     def _combine_team(self, fold: Fold, totals: list[Total]) -> list[Words]:
         """`distance` is how far apart the threads are whose totals have yet to meet."""
+        if self._gait.team == 1:
+            return [fold.finished(total.words()) for total in totals]
+        planes = (LANES if self.columns else 1) * max(own.word_count for own in self._folds)
+        partials = Shared("partials", uint32, planes * WORKGROUP_SIZE)
         distance, span = Variable(self._spacing), self._spacing << self._bits
         if current().traits.subgroups:
             with loop_while(lambda: distance.get() < smaller(span, Value(U32, "subgroup_size"))):
@@ -133,13 +142,13 @@ class Teams:
             leader = self._thread & ~(wider - self._spacing)
             for lane, total in enumerate(totals):
                 for slot, word in zip(self._slots(fold, self._thread, lane), total.words(), strict=True):
-                    emit(f"{slot} = {word.code};")
+                    partials[slot] = word
             barrier()
             for lane, total in enumerate(totals):
-                total.set(decode(self._get(fold, leader, lane), fold.dtype))
+                total.set(decode(self._get(partials, fold, leader, lane), fold.dtype))
             with loop_range(leader + distance.get(), leader + wider, distance.get()) as other:
                 for lane, total in enumerate(totals):
-                    total.join(self._get(fold, other, lane))
+                    total.join(self._get(partials, fold, other, lane))
             barrier()
             distance.set(wider)
         return [fold.finished(total.words()) for total in totals]
@@ -154,9 +163,8 @@ class Teams:
             own, theirs = math.choose(is_first, own, theirs), math.choose(is_first, theirs, own)
         total.set(fold.combine(own, theirs))
 
-    def _slots(self, fold: Fold, thread: Value, lane: int) -> list[str]:
-        words = fold.word_count
-        return [f"partials[{lane * words + word}][{thread.code}]" for word in range(words)]
+    def _slots(self, fold: Fold, thread: Value, lane: int) -> list[Value]:
+        return [thread + (lane * fold.word_count + word) * WORKGROUP_SIZE for word in range(fold.word_count)]
 
-    def _get(self, fold: Fold, thread: Value, lane: int) -> Words:
-        return [define(U32, slot) for slot in self._slots(fold, thread, lane)]
+    def _get(self, partials: Shared, fold: Fold, thread: Value, lane: int) -> Words:
+        return leaves([partials[slot] for slot in self._slots(fold, thread, lane)])

@@ -7,8 +7,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from gpuarray.compiler import literals
-from gpuarray.compiler.shader import current, note_redo
+from gpuarray.compiler import literals, redo
+from gpuarray.compiler.shader import current
 from gpuarray.compiler.types import BOOL, F32, U32, Type
 
 Operand: TypeAlias = "Value | float"
@@ -32,11 +32,12 @@ class Value:
     def require_floor(self, exponent: int) -> None:
         """In a quick function: ask for a redo unless the value is zero or at least 2**exponent."""
         if self.floor < exponent and not current().is_pair(self.type):
-            note_redo()
+            redo.note_redo()
             if self.literal is not None:
                 current().body.add("redo = true;")
                 return
-            current().include(f"tiny_{self.type.name}")
+            if self.type == F32:
+                exponent = next(floor for floor in redo.FLOORS if floor >= exponent)
             self._checked_floor = exponent
             self.assume_floor(exponent)
 
@@ -49,8 +50,10 @@ class Value:
         """The check behind the value's definition: one, however many operations asked."""
         if self._checked_floor is None:
             return []
+        if self.type == F32:
+            return [redo.if_tiny(self.kept, self._checked_floor)]
         limit = constant(self.type.format.power_of_two(self._checked_floor), self.type.unsigned)
-        return [f"redo |= tiny_{self.type.name}({self.kept}, {limit.code});"]
+        return [f"redo |= {current().include('tiny_f64')}({self.kept}, {limit.code});"]
 
     @property
     def kept(self) -> str:

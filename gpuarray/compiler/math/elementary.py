@@ -1,10 +1,22 @@
 """Steps that the elementary functions share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
-from gpuarray.compiler.math.floats import bits, code_of, is_zero, magnitude_bits, polynomial
+from gpuarray.compiler import redo
+from gpuarray.compiler.control import Tree, is_quick, rare
+from gpuarray.compiler.math.floats import below, bits, code_of, is_zero, magnitude_bits, polynomial
 from gpuarray.compiler.scalar import Value, bitcast, convert, fma, larger, select, smaller
-from gpuarray.compiler.types import I32
+from gpuarray.compiler.shader import emit
+from gpuarray.compiler.types import F32, I32
+
+
+def rare_beyond(x: Value, limit: float, usual: Tree, otherwise: Callable[[], Tree]) -> Tree:
+    """`rare`, for NaN and for |x| of at least `limit`."""
+    if not is_quick() or x.type != F32:
+        return rare(~below(x, limit), usual, otherwise)
+    redo.note_redo()
+    emit(redo.if_beyond(x.kept, code_of(limit, F32)))
+    return usual
 
 
 def nearest_multiple(x: Value, inverse_step: float) -> tuple[Value, Value]:

@@ -7,7 +7,13 @@ import math
 
 from gpuarray.compiler.control import function, is_quick, rare
 from gpuarray.compiler.math.coefficients import EXP, EXPM1, LN2
-from gpuarray.compiler.math.elementary import add_to_exponent, capped_magnitude, nearest_multiple, with_sign_of
+from gpuarray.compiler.math.elementary import (
+    add_to_exponent,
+    capped_magnitude,
+    nearest_multiple,
+    rare_beyond,
+    with_sign_of,
+)
 from gpuarray.compiler.math.floats import below, is_nan, ordered_two_sum, polynomial, scale, sign_bit, two_sum
 from gpuarray.compiler.math.registry import implements
 from gpuarray.compiler.math.twofold import pieces
@@ -66,7 +72,7 @@ def _exp_of_any(x: Value) -> Value:
 @implements("exp", "f", weight=3)
 @function
 def exp(x: Value) -> Value:
-    result = rare(~below(x, normal_reach(x.type)), normal_exp(x), lambda: _exp_of_any(x))
+    result = rare_beyond(x, normal_reach(x.type), normal_exp(x), lambda: _exp_of_any(x))
     return result.assume_floor(x.type.format.min_exponent) if is_quick() else result
 
 

@@ -3,12 +3,11 @@
 import math
 from itertools import pairwise
 
-from gpuarray.compiler.control import function, rare
+from gpuarray.compiler.control import function
 from gpuarray.compiler.math import twofold
 from gpuarray.compiler.math.coefficients import COS, PI, SIN, TWO_OVER_PI
-from gpuarray.compiler.math.elementary import identity_near_zero, nearest_multiple
+from gpuarray.compiler.math.elementary import identity_near_zero, nearest_multiple, rare_beyond
 from gpuarray.compiler.math.floats import (
-    below,
     biased_exponent,
     bits,
     flip_sign,
@@ -38,7 +37,7 @@ def _reduce(x: Value) -> tuple[Twofold, Value]:
     # The first difference is exact and lies on a coarser grid than `middle`, so the short sum is exact too.
     high, error = ordered_two_sum(residual(x, whole, x.like(first)), middle)
     usual = Twofold(high, fma(whole, -third, error + middle_error)), bitcast(count, U32)
-    return rare(~below(x, _MODERATE[x.type.bits]), usual, lambda: _reduce_huge(x))
+    return rare_beyond(x, _MODERATE[x.type.bits], usual, lambda: _reduce_huge(x))
 
 
 def _turns(x: Value) -> list[Value]:
