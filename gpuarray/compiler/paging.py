@@ -20,9 +20,6 @@ _BINDING = re.compile(r"@group\(0\) @binding\((\d+)\) var<storage, (\w+)> (\w+):
 _GRID_ROW = 1 << 15
 #: Workgroups of a launch. Few enough to touch one or two pages of an array, and enough to hide the host's work.
 _MOST = 1 << 18
-#: A launch that crosses into another page is halved down to this size: on an H200, the part past the boundary ran at a
-#: quarter of the speed.
-_FEWEST = 1 << 12
 
 
 class PagedLaunch(NamedTuple):
@@ -76,17 +73,16 @@ def _pages(step: Step, first: int, stop: int, traits: Traits) -> list[range]:
 
 
 def _halved(step: Step, grid: tuple[int, int], traits: Traits) -> Iterator[_Cut]:
-    """Ranges of workgroups are halved until their pages can be bound, and for as long as that spares them pages."""
+    """Ranges of workgroups are halved until their pages can be bound."""
     pending = [(0, grid[0] * grid[1])]
     while pending:
         first, stop = pending.pop()
         pages, count = _pages(step, first, stop, traits), stop - first
         needed, middle = sum(map(len, pages)), first + next_power_of_two(count) // 2
         fills_a_grid = count <= _GRID_ROW or (count <= _MOST and not count % _GRID_ROW)
-        halves = [(first, middle), (middle, stop)] * (count > _FEWEST)
         if needed <= traits.max_bindings and not step.reach:
             yield first, grid, pages
-        elif needed <= traits.max_bindings and fills_a_grid and all(_pages(step, *h, traits) == pages for h in halves):
+        elif needed <= traits.max_bindings and fills_a_grid:
             yield first, (min(count, _GRID_ROW), -(-count // _GRID_ROW)), pages
         elif step.reach and count > 1:
             pending += [(middle, stop), (first, middle)]

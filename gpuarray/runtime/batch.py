@@ -15,7 +15,7 @@ MAX_COMMANDS = 128
 #: Work over this many bytes takes longer than submitting it, so the device should start on it.
 _EAGER_BYTES = 256 << 20
 #: Each submission also stalls a fast device. So while they come in quick succession, each waits for twice the work.
-_PATIENT_BYTES, _QUICK_SECONDS = 4 << 30, 0.01
+_PATIENT_BYTES, _QUICK_SECONDS = 2 << 30, 0.01
 #: Twice this many submissions may be unfinished, which bounds the host memory behind a loop that reads nothing.
 _PACE = 16
 _MAX_BIND_GROUPS = 4096
