@@ -7,12 +7,16 @@ from gpuarray.compiler.bindings import Buffer, Parameters
 from gpuarray.compiler.evaluator import Evaluator, can_unroll, lanes_for, total_weight
 from gpuarray.compiler.fusion import Group
 from gpuarray.compiler.kernel import LOAD, Expression
-from gpuarray.compiler.launch import WORKGROUP_SIZE, Launch, Step, entry_point, grid
+from gpuarray.compiler.launch import WORKGROUP_SIZE, Launch, Span, Step, entry_point, grid
 from gpuarray.compiler.lowering import lower, spans
+from gpuarray.compiler.scalar import Value, select
 from gpuarray.compiler.shader import building, emit
 from gpuarray.runtime.traits import Traits
 
 _BUSY_WEIGHT = 4
+#: Workgroups take turns among this many stretches of an array, each of this many units: a 2 MiB page of the GPU's.
+#: Once a program uses more than 8 GiB, an H100 misses its address cache at each new page, and this overlaps the misses.
+_STRETCHES, STRETCH_UNITS = 4, 1 << 17
 
 
 def plan(group: Group, traits: Traits) -> Step:
@@ -22,9 +26,29 @@ def plan(group: Group, traits: Traits) -> Step:
     source, lanes, shares = render(expression, traits)
     units, each = -(-group.size // lanes), lanes * shares * WORKGROUP_SIZE
     reads = arguments.reads + [[()]] * len(group.outputs)
-    launch = Launch([0, units, *arguments.words], grid(-(-group.size // each)))
-    step = Step(source, arguments.nodes, group.outputs, [launch], expression.operations, group.members)
-    return step._replace(reach=lambda first, stop: spans(reads, first * each, stop * each))
+    workgroups, block = -(-group.size // each), _STRETCHES * _stretch(shares)
+    # A launch of some of the pages could not be cut inside a block.
+    pages = sum(-(-node.nbytes // traits.page_bytes) for node in arguments.nodes + group.outputs)
+    interleaved = workgroups - workgroups % block if traits.slow_memory and pages <= traits.max_bindings else 0
+    launch = Launch([0, units, *[interleaved] * traits.slow_memory, *arguments.words], grid(workgroups))
+
+    def reach(first: int, stop: int) -> list[Span]:
+        low, high = first - first % block * (first < interleaved), stop + -stop % block * (stop < interleaved)
+        return spans(reads, low * each, high * each)
+
+    return Step(source, arguments.nodes, group.outputs, [launch], expression.operations, group.members, reach=reach)
+
+
+def _stretch(shares: int) -> int:
+    """In workgroups."""
+    return STRETCH_UNITS // (shares * WORKGROUP_SIZE)
+
+
+def _in_turns(workgroup: Value, interleaved: Value, stretch: int) -> Value:
+    """The place of a workgroup. The first `interleaved` are whole blocks of stretches."""
+    turn = workgroup & (_STRETCHES * stretch - 1)
+    place = workgroup - turn + (turn & (_STRETCHES - 1)) * stretch + turn // _STRETCHES
+    return select(workgroup < interleaved, place, workgroup)
 
 
 def _shares(expression: Expression, lanes: int, traits: Traits) -> int:
@@ -42,12 +66,15 @@ def render(expression: Expression, traits: Traits) -> tuple[str, int, int]:
     with building(traits) as shader:
         parameters = Parameters()
         units = parameters.add("units")
+        interleaved = parameters.add("interleaved") if traits.slow_memory else None
         evaluator = Evaluator(expression, lanes, parameters)
         outputs = [
             Buffer(f"output{number}", evaluator.next_slot + number, dtype, lanes, writable=True)
             for number, dtype in enumerate(expression.result_dtypes)
         ]
         with entry_point(parameters) as (workgroup, thread):
+            if interleaved is not None:
+                workgroup = _in_turns(workgroup, interleaved, _stretch(shares))
             own = [workgroup * (shares * WORKGROUP_SIZE) + thread]
             own += [own[0] + share * WORKGROUP_SIZE for share in range(1, shares)]
             # Buffers are padded, so the last unit needs no special care.

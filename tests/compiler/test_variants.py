@@ -6,7 +6,7 @@ from support import assert_same, new_device, operand_pairs, tied_values
 
 import gpuarray as xp
 from gpuarray import ops
-from gpuarray.compiler import lowering, planner, row_tiles
+from gpuarray.compiler import elementwise, lowering, planner, row_tiles
 
 
 @pytest.fixture(scope="module")
@@ -26,6 +26,18 @@ def test_two_units_a_thread(device, size):
     assert "* 512u" in xp.explain(got).kernels[0].source
     with np.errstate(all="ignore"):
         assert_same(got, (a + 1) * a / 3 - a)
+
+
+@pytest.mark.parametrize("page_bytes", [128 << 20, 5 << 20])
+def test_workgroups_take_turns_among_stretches(page_bytes):
+    device = new_device()
+    engine, host = device._engine, np.arange(4 * 4 * elementwise.STRETCH_UNITS + 70_001, dtype=np.int32)
+    engine.traits = engine.traits._replace(slow_memory=True, page_bytes=page_bytes)
+    engine.pool._page_bytes = page_bytes
+    x = xp.asarray(host, device=device)
+    assert "params.interleaved" in xp.explain(x + 1).kernels[0].source
+    assert_same(x[::-1] + x, host[::-1] + host)
+    assert_same((x + 1) * x - 3 ^ x, (host + 1) * host - 3 ^ host)
 
 
 @pytest.mark.parametrize("length", [3, 100, 1001, 8192])
