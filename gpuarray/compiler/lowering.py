@@ -95,7 +95,7 @@ def lower(group: Group, results: list[Node], along: Reduction | None = None) -> 
     arguments.paths.extend(paths)
     frames = {shape: number for number, shape in enumerate(dict.fromkeys(path[0].shape[1:] for path in paths))}
     arguments.words.extend(length for shape in frames for length in shape)
-    is_phased = along is None and group.size >= LARGE
+    is_phased = along is None and group.size >= LARGE and any(frames)  # flat views gain too little
     forms = tuple([_form(path, frames, along, is_phased, arguments.words) for path in paths])
     ranks = tuple([len(shape) + 1 for shape in frames])
     return Expression(tuple(instructions), tuple([numbers[node, ()] for node in results]), forms, ranks), arguments

@@ -95,6 +95,12 @@ def test_views_whose_alignment_is_compiled_in(device, monkeypatch, dtype, width)
     assert_same(x[1:, 1:17] - x[:-1, 2:18] * x[0, 3:19], host[1:, 1:17] - host[:-1, 2:18] * host[0, 3:19])
 
 
+def test_flat_views_have_one_kernel_at_every_size():
+    x = xp.asarray(np.ones(lowering.LARGE + 9, np.float32))
+    lazies = [x[start:stop] * x[0] for start, stop in ((1, 10), (2, None), (3, -1))]
+    assert len({xp.explain(lazy).kernels[0].source for lazy in lazies}) == 1
+
+
 @pytest.mark.parametrize("shape", [(3, 301, 2), (2, 1030, 3), (5, 77, 8), (1, 9001, 7), (4, 6, 36)])
 @pytest.mark.parametrize("dtype", [np.int16, np.float32])
 def test_columns_read_several_rows_at_once(device, monkeypatch, shape, dtype):
