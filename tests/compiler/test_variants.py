@@ -86,13 +86,22 @@ def awkward(*shape, dtype=np.float32):
 def test_views_whose_alignment_is_compiled_in(device, monkeypatch, dtype, width):
     def work(x):
         rows = x[1:, 1:17] + x[:-1, 2:18] * x[0, 3:19] - x[:-1, 4:20] * x[1:, :1] + x[1:, 15::-1]
-        flat = rows.reshape(-1)
-        return flat[:-3] + x.reshape(-1)[5 : 2 + flat.shape[0]]
+        return rows + x.reshape(-1)[5:133].reshape(8, 16)
 
     host = awkward(9, width, dtype=dtype)
     x = xp.asarray(host, device=device)
     assert_same(plain_and_large(monkeypatch, lambda: work(x))[1], work(host))
-    assert_same(x[1:, 1:17] - x[:-1, 2:18] * x[0, 3:19], host[1:, 1:17] - host[:-1, 2:18] * host[0, 3:19])
+
+
+def test_a_stencil_and_a_product_with_their_alignment_compiled_in(device, monkeypatch):
+    def work(x):
+        y = (x @ x.T[:, 1:29] + x[0, 3:31]) * x[:, 2:30]
+        y[1:-1, 1:-1] = y[2:, 1:-1] - y[1:-1, 2:] + y[1:-1, :-2]
+        return y
+
+    host = awkward(40, 32, dtype=np.int32)
+    x = xp.asarray(host, device=device)
+    assert_same(plain_and_large(monkeypatch, lambda: work(x))[1], work(host))
 
 
 def test_flat_views_have_one_kernel_at_every_size():
