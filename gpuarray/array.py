@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 import gpuarray
 from gpuarray import execution
 from gpuarray.graph.dtypes import KIND, RANK, DType
-from gpuarray.graph.layout import Layout, Shape
+from gpuarray.graph.layout import Layout, Shape, broadcast_layout
 from gpuarray.graph.node import Node, scatter, view
 from gpuarray.methods import Methods
 from gpuarray.runtime.device import Device
@@ -28,13 +28,14 @@ API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 _LARGE = 1 << 14
 _FEW = 8
 _new = object.__new__
+_NAMESPACE = vars(gpuarray)
 
 _Method: TypeAlias = Callable[["GPUArray", "Operand"], "GPUArray"]
 
 
 def _forward(name: str) -> _Method:
     def method(self: GPUArray, other: Operand, /) -> Any:
-        return getattr(gpuarray, name)(self, other) if isinstance(other, _OPERAND_TYPES) else NotImplemented
+        return _NAMESPACE[name](self, other) if isinstance(other, _OPERAND_TYPES) else NotImplemented
 
     return method
 
@@ -43,12 +44,12 @@ def _operators(name: str) -> tuple[_Method, _Method, _Method]:
     """The forward, reflected and in-place operators for a function of the namespace."""
 
     def reflected(self: GPUArray, other: Operand, /) -> Any:
-        return getattr(gpuarray, name)(other, self) if isinstance(other, _OPERAND_TYPES) else NotImplemented
+        return _NAMESPACE[name](other, self) if isinstance(other, _OPERAND_TYPES) else NotImplemented
 
     def in_place(self: GPUArray, other: Operand, /) -> Any:
         if not isinstance(other, _OPERAND_TYPES):
             return NotImplemented
-        result = getattr(gpuarray, name)(self, other)
+        result = _NAMESPACE[name](self, other)
         if result.shape != self.shape:
             raise ValueError(
                 f"in-place {name} cannot put a result of shape {result.shape} in an array of shape {self.shape}"
@@ -128,7 +129,7 @@ class GPUArray(Methods):
         """The present elements in row-major order, broadcast to `shape`."""
         layout = self._layout
         if shape is not None and shape != self._shape:
-            layout = (layout or Layout.dense(self._shape)).broadcast(shape)
+            layout = broadcast_layout(layout, self._shape, shape)
         elif layout is None:
             return self._node
         root = self if self._base is None else self._base
@@ -176,7 +177,7 @@ class GPUArray(Methods):
     @property
     def T(self) -> GPUArray:
         """A view with the axes in reverse order: the transpose of a matrix."""
-        return self._view(self._strided.permuted(tuple(reversed(range(self.ndim)))))
+        return self._view(self._strided.reversed())
 
     @property
     def mT(self) -> GPUArray:

@@ -1,6 +1,7 @@
 """Runs plans: the bridge between the compiler, which is pure, and the runtime."""
 
 import functools
+import operator
 import threading
 import weakref
 from array import array
@@ -19,7 +20,7 @@ from gpuarray.graph.limits import check_fits
 from gpuarray.graph.node import ROUTINE, STORED, Node
 from gpuarray.runtime.device import Device
 from gpuarray.runtime.engine import Engine
-from gpuarray.runtime.pool import Storage
+from gpuarray.runtime.pool import Buffer, Storage
 from gpuarray.runtime.traits import Traits
 
 #: `limit_backlog` is due for every node of at least this depth.
@@ -27,6 +28,7 @@ BACKLOG_DEPTH = 5
 _MAX_DEPTH = 256
 _MAX_PINNED_BYTES = 256 << 20
 _FREELY_PINNED_ARRAYS = 4
+_STORAGE = operator.attrgetter("storage")
 
 
 class Recorder(Protocol):
@@ -108,7 +110,7 @@ def limit_backlog(device: Device, node: Node) -> None:
 
 
 def _run(device: Device, engine: Engine, step: Step) -> None:
-    storages: list[Any] = [node.storage for node in step.inputs]
+    storages: list[Any] = [*map(_STORAGE, step.inputs)]
     if thread.recorder is not None:
         thread.recorder.note_step(device, step)
     results = [_overwritable(engine, step.outputs[0])] if step.overwrites else []
@@ -119,8 +121,8 @@ def _run(device: Device, engine: Engine, step: Step) -> None:
         dispatch(device, step, storages + results)
         for node in step.members:
             node.computed = True
-        for node, storage in zip(step.outputs, results, strict=True):
-            node.settle(storage)
+        for number, node in enumerate(step.outputs):
+            node.settle(results[number])
     except BaseException:
         node = step.outputs[0]
         if node.op is ROUTINE and step.overwrites and node.inputs[0].storage is results[0]:
@@ -137,7 +139,9 @@ def _resumed(routine: Callable[[Node, Traits], list[Step]], done: int, node: Nod
 def dispatch(device: Device, step: Step, arrays: list[Storage]) -> None:
     """Record the launches of a step, given the storage of its inputs and outputs."""
     engine, writable = device._engine, len(step.outputs)
-    buffers = [page for storage in arrays for page in storage.pages]
+    buffers: list[Buffer] = []
+    for storage in arrays:
+        buffers += storage.pages
     paged = None if len(buffers) == len(arrays) else paged_launches(step, engine.traits)
     for observer in observers:
         observer(device, step, len(paged or step.launches))

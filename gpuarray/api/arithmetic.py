@@ -164,4 +164,6 @@ def clip(x: GPUArray, /, min: Operand | None = None, max: Operand | None = None)
     for op, bound in (("maximum", min), ("minimum", max)):
         if bound is not None:
             result = apply(op, result, bound, name="clip")
+    if result is not x and result.dtype is x.dtype:
+        return result
     return astype(result, x.dtype) if RANK[KIND[result.dtype]] == RANK[KIND[x.dtype]] else result

@@ -82,9 +82,9 @@ def _offsets(terms: list[Any], x: GPUArray) -> GPUArray:
 
 
 def get_item(x: GPUArray, index: Any) -> GPUArray:
-    key = parse(x._strided, index)
-    if not key.picks:
-        return x._view(key.layout)._snapshot() if key.is_element else x._view(key.layout)
+    layout, picks, _, is_element = key = parse(x._layout or Layout.dense(x._shape), index)
+    if not picks:
+        return x._view(layout)._snapshot() if is_element else x._view(layout)
     return _gather(x, _select(x, key))
 
 

@@ -3,7 +3,8 @@
 import functools
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 from gpuarray.api.arguments import as_axes, as_axis, as_integers, as_shape, broadcast
 from gpuarray.api.arithmetic import conj
@@ -21,6 +22,8 @@ from gpuarray.graph.product import product
 #: A result this thin, or of this few elements, would fill at most a sixteenth of the smallest tile.
 _THIN = 4
 _FEW = 256
+
+_Multiply: TypeAlias = Callable[[GPUArray, GPUArray, DType], GPUArray]
 
 
 def matmul(x1: Operand, x2: Operand, /) -> GPUArray:
@@ -84,14 +87,22 @@ def vecdot(x1: GPUArray, x2: GPUArray, /, *, axis: int = -1) -> GPUArray:
 
 def _contract(a: GPUArray, b: GPUArray, shape: Shape) -> GPUArray:
     """Contract the last axes of (..., rows, inner) and (..., columns, inner). The result takes `shape`."""
-    dtype = promote(a.dtype, b.dtype)
+    dtype, multiply = _method(a.dtype, b.dtype, a._shape, b._shape, shape)
+    if multiply is None:
+        return zeros(shape, dtype=dtype, device=a._device)
+    return GPUArray._of(cast(multiply(a, b, dtype)._read(), dtype), shape, a._device)
+
+
+@functools.lru_cache(maxsize=1024)
+def _method(left: DType, right: DType, a: Shape, b: Shape, shape: Shape) -> tuple[DType, _Multiply | None]:
+    """The dtype of a contraction, and what computes it, unless it has no terms."""
+    dtype = promote(left, right)
     limits.check_fits(dtype, math.prod(shape))
-    if 0 in a.shape or 0 in b.shape:
-        return zeros(shape, dtype=dtype, device=a.device)
-    (rows, inner), columns = a.shape[-2:], b.shape[-2]
+    if 0 in a or 0 in b:
+        return dtype, None
+    (rows, inner), columns = a[-2:], b[-2]
     is_slight = min(rows, columns) <= _THIN or rows * columns <= _FEW or inner == 1
-    multiply = _fused if is_slight and a.size * columns <= limits.MAX_ELEMENTS else _tiled
-    return GPUArray._of(cast(multiply(a, b, dtype)._read(), dtype), shape, a.device)
+    return dtype, _fused if is_slight and math.prod(a) * columns <= limits.MAX_ELEMENTS else _tiled
 
 
 def _sum_products(name: str, a: GPUArray, b: GPUArray, axis: int, dtype: DType) -> GPUArray:

@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from gpuarray.api import nodes
 from gpuarray.api.arguments import as_axes, as_axis, check_array
 from gpuarray.api.arithmetic import imag, real, sqrt
-from gpuarray.api.creation import astype
+from gpuarray.api.creation import astype, cast
 from gpuarray.api.logic import isnan, logical_not, where
 from gpuarray.api.manipulation import reshape
+from gpuarray.api.primitives import apply
 from gpuarray.api.reductions import accumulator, reduce
 from gpuarray.array import GPUArray
 from gpuarray.graph import dtypes
@@ -84,15 +85,18 @@ def all(x: GPUArray, /, *, axis: Axes = None, keepdims: bool = False) -> GPUArra
 def _averaged(name: str, x: GPUArray, axis: Axes) -> tuple[GPUArray, DType, int]:
     """`x` in the dtype that it is averaged in, the dtype of the result, and the number of values in each average."""
     check_array(name, x)
+    count = math.prod(map(x._shape.__getitem__, as_axes(name, axis, len(x._shape))))
+    if x.dtype is dtypes.float32:
+        return x, dtypes.float32, count
     dtype = x.dtype if KIND[x.dtype] in "fc" else dtypes.float32
-    count = math.prod(map(x.shape.__getitem__, as_axes(name, axis, x.ndim)))
     return astype(x, accumulator(dtype), copy=False), dtype, count
 
 
 def mean(x: GPUArray, /, *, axis: Axes = None, keepdims: bool = False) -> GPUArray:
     """The arithmetic mean, which is float32 for integers."""
     wide, dtype, count = _averaged("mean", x, axis)
-    return astype(reduce("mean", "add", wide, axis, keepdims) / count, dtype, copy=False)
+    result = apply("divide", reduce("mean", "add", wide, axis, keepdims), count)
+    return result if wide is x else astype(result, dtype, copy=False)
 
 
 def _variance(name: str, x: GPUArray, axis: Axes, correction: float, keepdims: bool) -> tuple[GPUArray, DType]:
@@ -140,7 +144,8 @@ def _position_of_extreme(name: str, primitive: str, x: GPUArray, axis: int | Non
     # One pass: the smallest of (rank, position) pairs, where NaN ranks first.
     rank = "largest_first" if primitive == "maximum" else "smallest_first"
     pairs = GPUArray._of(Node(rank, dtypes.uint64, x.size, (position._read(), x._read())), x.shape, x.device)
-    return astype(astype(reduce(name, "minimum", pairs, axis, keepdims), dtypes.uint32), dtypes.int64)
+    best = reduce(name, "minimum", pairs, axis, keepdims)
+    return GPUArray._of(cast(cast(best._read(), dtypes.uint32), dtypes.int64), best.shape, x.device)
 
 
 def argmax(x: GPUArray, /, *, axis: int | None = None, keepdims: bool = False) -> GPUArray:

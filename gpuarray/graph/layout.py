@@ -66,7 +66,7 @@ class Layout(NamedTuple):
 
     def broadcast(self, shape: Shape) -> Layout:
         """`shape` must be one that this layout's shape broadcasts to."""
-        return _broadcast(self, shape)
+        return broadcast_layout(self, self.shape, shape)
 
     def step(self, length: int, inner: int) -> int | None:
         """With the indices seen as (outer, length, inner): the stride along the middle axis, if there is just one."""
@@ -80,6 +80,9 @@ class Layout(NamedTuple):
 
     def permuted(self, axes: tuple[int, ...]) -> Layout:
         return Layout(tuple(self.shape[axis] for axis in axes), tuple(self.strides[axis] for axis in axes), self.offset)
+
+    def reversed(self) -> Layout:
+        return Layout(self.shape[::-1], self.strides[::-1], self.offset)
 
     def reshaped(self, shape: Shape) -> Layout | None:
         """The same mapping of indices under another shape, if strides can express it."""
@@ -130,7 +133,9 @@ def _is_contiguous(shape: Shape, strides: tuple[int, ...]) -> bool:
 
 
 @functools.lru_cache(maxsize=4096)
-def _broadcast(layout: Layout, shape: Shape) -> Layout:
+def broadcast_layout(layout: Layout | None, own_shape: Shape, shape: Shape) -> Layout:
+    """None stands for the dense layout."""
+    layout = layout or Layout.dense(own_shape)
     own = [0 if length == 1 else stride for length, stride in zip(layout.shape, layout.strides, strict=True)]
     return Layout(shape, (0,) * (len(shape) - len(own)) + tuple(own), layout.offset)
 
