@@ -18,19 +18,6 @@ fn disguise_f64(x: f64) -> f64 {
     return bitcast<f64>(bitcast<u64>(x) + u64(zero));
 }
 
-// With a 1 or a -0 that the compiler cannot see, these round as the operators do, and need no barrier.
-fn add_by_fma(a: f32, b: f32) -> f32 {
-    return fma(a, bitcast<f32>(0x3f800000u | zero), b);
-}
-
-fn subtract_by_fma(a: f32, b: f32) -> f32 {
-    return fma(b, bitcast<f32>(0xbf800000u | zero), a);
-}
-
-fn multiply_by_fma(a: f32, b: f32) -> f32 {
-    return fma(a, b, bitcast<f32>(0x80000000u | zero));
-}
-
 // Makes a comparison opaque, so that no compiler rewrites it in a way that forgets NaN.
 fn keep_bool(x: bool) -> bool {
     return x != (zero != 0u);

@@ -202,6 +202,13 @@ def call(type: Type, function: str, *arguments: Value) -> Value:
 
 
 _NAMES = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide", "<": "less", "<=": "less_equal", "==": "equal"}
+#: With a 1, -1 or -0 that the compiler cannot see, these round as the operators do, and need no barrier. As functions
+#: they took a tenth longer to compile.
+_BY_FMA = {
+    "+": "fma({a}, bitcast<f32>(0x3f800000u | zero), {b})",
+    "-": "fma({b}, bitcast<f32>(0xbf800000u | zero), {a})",
+    "*": "fma({a}, {b}, bitcast<f32>(0x80000000u | zero))",
+}
 
 
 def keeps_fma(type: Type) -> bool:
@@ -219,7 +226,7 @@ def _arithmetic(symbol: str, a: Value, b: Value) -> Value:
     if a.literal is not None and b.literal is not None:
         a = define(a.type, a.code)  # overflow in a constant expression would be a compile error
     if symbol != "/" and keeps_fma(a.type) and not current().relaxed:
-        return call(a.type, f"{_NAMES[symbol]}_by_fma", a, b)
+        return define(a.type, _BY_FMA[symbol].format(a=a.kept, b=b.kept))
     expression = f"{a.kept} {symbol} {b.kept}"
     return define(a.type, _keep(a.type, expression) if a.type.kind == "f" else expression)
 
