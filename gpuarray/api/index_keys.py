@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from gpuarray.array import GPUArray
 from gpuarray.graph.dtypes import KIND
-from gpuarray.graph.layout import Layout
+from gpuarray.graph.layout import Layout, Shape
 
 _BOUNDS = {int, type(None)}
 
@@ -79,7 +79,7 @@ def _parse(layout: Layout, parts: list[Any]) -> Key:
         elif part is None or part is ...:
             axes += [(1, 0)] if part is None else source[axis : axis + taken]
         else:
-            if part.dtype == bool and part.shape != layout.shape[axis : axis + taken]:
+            if part.dtype == bool and not _mask_fits(part.shape, layout.shape[axis : axis + taken]):
                 raise IndexError(f"a mask of shape {part.shape} does not fit axis {axis} of shape {layout.shape}")
             picking.append((number, len(axes)))
             picks.append(Pick(len(axes), part if taken else part[None]))
@@ -94,6 +94,11 @@ def check_range(lowest: int, highest: int, length: int) -> None:
     for index in (lowest, highest):
         if not -length <= index < length:
             raise IndexError(f"index {index} is out of range for an axis of length {length}")
+
+
+def _mask_fits(mask: Shape, axes: Shape) -> bool:
+    """The standard and NumPy let an empty axis of a mask stand for any length."""
+    return all(own in (length, 0) for own, length in zip(mask, axes, strict=True))
 
 
 def _axes_taken(part: Any) -> int:

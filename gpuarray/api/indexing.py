@@ -106,7 +106,7 @@ def set_item(x: GPUArray, index: Any, value: Operand) -> None:
         value = asarray(value, dtype=x.dtype, device=x.device)
     if not key.picks:
         _assign(root, key.layout, value)
-    elif len(key.picks) == 1 and key.picks[0].is_mask and value.size == 1:
+    elif len(key.picks) == 1 and key.picks[0].is_mask and key.picks[0].array.size and value.size == 1:
         (axis, mask), target = key.picks[0], x._view(key.layout)
         mask = asarray(mask, device=x.device)[(..., *[None] * (target.ndim - axis - mask.ndim))]
         with root.device._engine.lock:  # or it would put back elements that another thread has just written

@@ -60,6 +60,18 @@ def test_arrays_and_masks(key, convert):
         assert_same(x, host)
 
 
+@pytest.mark.parametrize("convert", [np.asarray, xp.asarray])
+@pytest.mark.parametrize("shape", [(0,), (0, 0), (4, 0), (0, 5), (0, 5, 0)])
+def test_an_empty_axis_of_a_mask_fits_any_length(shape, convert):
+    x, mask = xp.asarray(CUBE), np.zeros(shape, bool)
+    assert_same(x[convert(mask)], CUBE[mask])
+    x[convert(mask)] = 7
+    x[convert(mask)] = xp.asarray(CUBE[mask])
+    assert_same(x, CUBE)
+    with pytest.raises(IndexError, match="does not fit"):
+        x[convert(np.zeros((0, 3), bool))]
+
+
 @each_dtype(ALL_DTYPES)
 def test_writes_leave_their_neighbours_alone(dtype):
     host, values = random_bits(dtype, 1001), random_bits(dtype, 333, 1)
