@@ -17,7 +17,9 @@ install_debian_packages() {
 
 [ -x .venv/bin/pip ] || "${PYTHON:-python3}" -m venv .venv
 echo "Installing gpuarray and its dependencies into .venv."
-.venv/bin/pip install --quiet --disable-pip-version-check --editable "$1"
+# Compiling every installed module takes longer than installing it. Python compiles and keeps the few that are imported.
+unset PYTHONDONTWRITEBYTECODE
+.venv/bin/pip install --quiet --disable-pip-version-check --no-compile --editable "$1"
 
 if [ "$(uname)" = Linux ] && command -v apt-get >/dev/null && ! has_vulkan_driver; then
     echo "No Vulkan driver was found, so a software one will run the kernels."
