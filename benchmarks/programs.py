@@ -1,4 +1,4 @@
-"""Times the programs of workloads.py, or the untuned ones of fields/, on several libraries, and checks the results.
+"""Times the programs of workloads.py, fields/ or unseen/ on several libraries, and checks the results.
 
 Prints Markdown tables, and exits non-zero if a result of gpuarray's is wrong or a target is missed.
 """
@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import fields
 import fusion
 import numpy as np
+import unseen
 import workloads
 from harness.chart import draw_speedups
 from harness.libraries import OURS, Library, as_tuple, installed, load, seconds
@@ -22,7 +23,7 @@ from workloads import SIZES
 
 import gpuarray as xp
 
-WORKLOADS = workloads.WORKLOADS | fields.WORKLOADS | fusion.WORKLOADS
+WORKLOADS = workloads.WORKLOADS | fields.WORKLOADS | unseen.WORKLOADS | fusion.WORKLOADS
 _SAMPLE = 4099
 #: Libraries that share a process. Two WebGPU implementations do not.
 _FAMILIES = [(*OURS, "PyTorch", "torch.compile"), ("NumPy", "CuPy", "jax.jit"), ("tinygrad",)]
@@ -52,7 +53,7 @@ _TUNED = Suite(
     ],
 )
 _UNTUNED = Suite(
-    list(fields.WORKLOADS),
+    list(unseen.WORKLOADS),
     ["large"],
     ["gpuarray", "fast_math+jit", "PyTorch", "torch.compile", "jax.jit"],
     [
@@ -61,6 +62,7 @@ _UNTUNED = Suite(
         ("large", "fast_math+jit", "jax.jit", 1),
     ],
 )
+_FIELDS = _UNTUNED._replace(programs=list(fields.WORKLOADS))
 _FUSION = _UNTUNED._replace(programs=list(fusion.WORKLOADS))
 
 
@@ -152,14 +154,15 @@ def _speedups(timings: Timings, size: str, ours: str, peer: str) -> list[float]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--untuned", action="store_true", help="run the programs of fields/, against their targets")
+    parser.add_argument("--untuned", action="store_true", help="run the programs of unseen/, against their targets")
+    parser.add_argument("--fields", action="store_true", help="run those of fields/, against the same targets")
     parser.add_argument("--fusion", action="store_true", help="run those of fusion.py, against the same targets")
     parser.add_argument("--programs", nargs="+", choices=list(WORKLOADS))
     parser.add_argument("--sizes", nargs="+", choices=SIZES)
     parser.add_argument("--libraries", nargs="+", choices=installed())
     parser.add_argument("--chart", type=Path, metavar="SVG", help="draw the speed-ups over PyTorch at the large size")
     chosen = parser.parse_args()
-    suite = _FUSION if chosen.fusion else _UNTUNED if chosen.untuned else _TUNED
+    suite = _FUSION if chosen.fusion else _FIELDS if chosen.fields else _UNTUNED if chosen.untuned else _TUNED
     libraries = [library for library in installed() if library in suite.libraries]
     parser.set_defaults(programs=suite.programs, sizes=suite.sizes, libraries=libraries)
     args = parser.parse_args()

@@ -36,8 +36,9 @@ def _adding_with(add: Any) -> Function:
 
 
 _STANDARD_NAMES = """
-    abs arange argmin asin astype atan2 clip concat cos cumulative_sum exp eye fft float32 floor int8 int32 log max
-    maximum mean min minimum ones_like permute_dims roll sign sin sort sqrt stack std sum tanh where zeros zeros_like
+    abs acos any arange argmax argmin argsort asin astype atan2 clip concat conj cos cumulative_sum diff einsum exp eye
+    fft flip float32 floor hypot int32 int8 isnan linalg log log1p max maximum mean min minimum ones_like permute_dims
+    roll searchsorted sign sin sinh sort sqrt stack std sum take_along_axis tan tanh where zeros zeros_like
 """
 
 
@@ -61,7 +62,7 @@ class Library:
     wait: Callable[[Any], Any] = _unchanged
     #: Gives the most device memory that a call takes beside its inputs.
     peak_bytes: Callable[[Callable[[], Any]], int] | None = None
-    #: What the programs of workloads.py and fields/ call.
+    #: What the programs of workloads.py, fields/ and unseen/ call.
     namespace: Any = None
     #: Frees the memory that it caches, so that many processes fit on the device.
     release: Callable[[], Any] = int
