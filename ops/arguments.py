@@ -1,7 +1,7 @@
 """Checks of the arguments that many operators have: axes, lists of integers, choices."""
 
 import numbers
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -61,6 +61,28 @@ def named_dtype(name: str, key: str, code: int, allowed: Collection[str] = ALL_D
     return found
 
 
-def require_choice(name: str, key: str, value: object, choices: Collection[object]) -> None:
-    if value not in choices:
-        raise ValueError(f"{name}: {key} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+def unsupported_values(choices: Mapping[str, Collection[Any]], attributes: Mapping[str, Any]) -> list[str]:
+    """A complaint for each attribute that is not among its choices. The names of activations may be in any case."""
+    found = []
+    for key, allowed in choices.items():
+        if key not in attributes:
+            continue
+        value = attributes[key]
+        if key == "activations":
+            wrong = [name for name in value or () if str(name).lower() not in [str(one).lower() for one in allowed]]
+        else:
+            wrong = [] if value in list(allowed) else [value]
+        found += [f"{key} must be {_listed(allowed)}, not {one!r}" for one in wrong]
+    return found
+
+
+def _listed(choices: Collection[Any]) -> str:
+    *others, last = map(repr, choices)
+    return f"{', '.join(others)} or {last}" if others else last
+
+
+def decoded(value: Any) -> Any:
+    """An attribute with strings in place of bytes."""
+    if isinstance(value, list | tuple) and value and isinstance(value[0], bytes):
+        return [decoded(each) for each in value]
+    return value.decode() if isinstance(value, bytes) else value

@@ -7,6 +7,7 @@ A formula's signature says what the operator takes:
 
 - Inputs are the positional parameters with no default or with None, and `*inputs`.
 - Attributes are the others. One that is required, or is None by default, must be keyword-only.
+- `mode: Annotated[str, choices]` lists the values that are supported. An input of the type None is not supported.
 - Two keywords are no attributes. `outputs` is how many outputs are wanted. `xp` is the namespace for a result that is
   made from no input's values; the formula always gets one, by default that of the inputs, or else gpuarray.
 """
@@ -22,6 +23,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 import numpy as np
 from array_api_compat import array_namespace, is_array_api_obj
 
+from .arguments import decoded, unsupported_values
 from .carried import moved
 from .dtypes import FLOATS, NARROW_FLOATS, NUMPY, Array, dtype_name, is_on_host, namespace_of, rounded_like, widened
 from .registry import Operator, register
@@ -84,6 +86,10 @@ def onnx_operator(
             for key in floats
             if key not in needed and others[key].default is not None
         }
+        choices = {
+            key: found[0] for key, each in others.items() if (found := getattr(each.annotation, "__metadata__", ()))
+        }
+        refused = [each.name for each in parameters if each.annotation is None]
         takes_namespace = "xp" in others
         needed.discard("xp")
         known: dict[tuple[Any, ...], _Preparation] = {}
@@ -105,7 +111,9 @@ def onnx_operator(
                 if key in floats and not (value is None and others[key].default is None):
                     attributes[key] = _float_attribute(name, key, value)
                 else:
-                    attributes[key] = _decoded(value)
+                    attributes[key] = decoded(value)
+            if choices and (complaints := unsupported_values(choices, attributes)):
+                raise ValueError(f"{name}: {complaints[0]}")
             return args + (None,) * (count - len(args)), attributes
 
         def prepare(args: tuple[Any, ...]) -> _Preparation:
@@ -117,6 +125,8 @@ def onnx_operator(
             if is_variadic and not given:
                 raise TypeError(f"{name} needs at least one input")
             for _, key, x in given:
+                if key in refused:
+                    raise ValueError(f"{name}: the input {key} is not supported")
                 if key not in host and not hasattr(x, "dtype"):
                     raise TypeError(f"{name}: {key} must be an array, not {type(x).__name__}")
                 if key in own_types and hasattr(x, "dtype") and dtype_name(x) not in own_types[key]:
@@ -172,6 +182,9 @@ def onnx_operator(
                 inputs=tuple(tensors),
                 is_variadic=is_variadic,
                 attributes=frozenset(others) - {"outputs", "xp"},
+                required_attributes=frozenset(needed) - {"outputs"},
+                choices=choices,
+                refused_inputs=frozenset(map(tensors.index, refused)),
                 host_inputs=frozenset(map(tensors.index, host)),
                 hinted_inputs=frozenset(map(tensors.index, hinted)),
                 takes_outputs="outputs" in others,
@@ -204,12 +217,6 @@ def _rounded(results: Any, like: Array) -> Any:
     if isinstance(results, tuple):
         return tuple([_rounded(y, like) for y in results])
     return rounded_like(results, like) if results is not None and dtype_name(results) == "float32" else results
-
-
-def _decoded(value: Any) -> Any:
-    if isinstance(value, list | tuple) and value and isinstance(value[0], bytes):
-        return [_decoded(each) for each in value]
-    return value.decode() if isinstance(value, bytes) else value
 
 
 def _check_dtypes(name: str, found: list[str], allowed: tuple[str, ...], mixed: bool) -> None:

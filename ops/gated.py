@@ -3,7 +3,7 @@
 from . import special
 from .definition import onnx_operator
 from .dtypes import Array, rounded_like, widened
-from .smooth import gelu
+from .smooth import Approximation, gelu
 
 
 @onnx_operator("SwiGLU", since=28, widen=False)
@@ -16,7 +16,7 @@ def swiglu(a: Array, b: Array, alpha: float = 1.0) -> Array:
 
 
 @onnx_operator("GeGLU", since=29)
-def geglu(a: Array, b: Array, approximate: str = "none") -> Array:
+def geglu(a: Array, b: Array, approximate: Approximation = "none") -> Array:
     """`gelu(a, approximate) * b`. As in ONNX, narrow floats are rounded only once, after the product."""
     _require_equal_shapes("GeGLU", a, b)
     return gelu(a, approximate) * b

@@ -3,12 +3,14 @@
 import math
 import numbers
 from collections.abc import Callable
+from typing import Annotated, TypeAlias
 
 from .definition import onnx_operator
 from .dtypes import NARROW_FLOATS, Array, dtype_name, namespace_of, rounded_like, widened
 
 # ONNX's codes for the dtypes that `stash_type` may name.
 _STASH_TYPES = {1: "float32", 11: "float64"}
+StashType: TypeAlias = Annotated[int, _STASH_TYPES]
 # A factor that makes every subnormal number a normal one, exactly.
 _LIFT = 2.0**64
 
@@ -53,7 +55,7 @@ def over_trailing_axes(name: str, function: Callable[[Array], Array], x: Array, 
 # ONNX Runtime's optimizer wrote this operator into models long before opset 17 had it.
 @onnx_operator("LayerNormalization", since=1, widen=False)
 def layer_normalization(
-    x: Array, scale: Array, b: Array | None = None, axis: int = -1, epsilon: float = 1e-5, stash_type: int = 1
+    x: Array, scale: Array, b: Array | None = None, axis: int = -1, epsilon: float = 1e-5, stash_type: StashType = 1
 ) -> tuple[Array, Array, Array]:
     """`(x - mean) / sqrt(variance + epsilon) * scale + b` over the axes from `axis` on.
 
@@ -62,7 +64,7 @@ def layer_normalization(
     """
     name, xp = "LayerNormalization", namespace_of(x)
     _require_broadcast(name, x, scale, b)
-    wide = _stashed(name, x, stash_type)
+    wide = _stashed(x, stash_type)
     total, count = _trailing_sum(name, wide, axis), math.prod(x.shape[axis:])
     mean = total / count
     deviation = wide - mean
@@ -85,14 +87,16 @@ def layer_normalization(
 
 
 @onnx_operator("RMSNormalization", since=23, widen=False, mixed=True)
-def rms_normalization(x: Array, scale: Array, axis: int = -1, epsilon: float = 1e-5, stash_type: int = 1) -> Array:
+def rms_normalization(
+    x: Array, scale: Array, axis: int = -1, epsilon: float = 1e-5, stash_type: StashType = 1
+) -> Array:
     """`x / sqrt(mean(x * x) + epsilon) * scale` over the axes from `axis` on.
 
     As in ONNX, the quotient and the product are each rounded to the dtype of `scale`. `x` may have another.
     """
     name, xp = "RMSNormalization", namespace_of(x)
     _require_broadcast(name, x, scale)
-    wide = _stashed(name, x, stash_type)
+    wide = _stashed(x, stash_type)
     square = _mean_square(name, wide, axis, epsilon)
     if not _is_narrow(scale):
         return _scaled(wide / xp.sqrt(square), scale)
@@ -153,10 +157,8 @@ def _mean_square(name: str, x: Array, axis: int, epsilon: float) -> Array:
     return mean + epsilon
 
 
-def _stashed(name: str, x: Array, stash_type: int) -> Array:
+def _stashed(x: Array, stash_type: int) -> Array:
     """`x` in the stash type, or in its own dtype if that is wider."""
-    if stash_type not in _STASH_TYPES:
-        raise ValueError(f"{name}: stash_type must be 1 (float32) or 11 (float64), not {stash_type!r}")
     xp, stash = namespace_of(x), _STASH_TYPES[stash_type]
     return x if dtype_name(x) in (stash, "float64") else xp.astype(x, getattr(xp, stash))
 

@@ -4,9 +4,11 @@ import functools
 import importlib
 import numbers
 import pkgutil
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
+
+from .arguments import decoded, unsupported_values
 
 #: The newest opset of ai.onnx that the operators were written for. A later one may give a name another meaning.
 LATEST_OPSET = 29
@@ -25,6 +27,11 @@ class Operator:
     inputs: tuple[str, ...]
     is_variadic: bool
     attributes: frozenset[str]
+    required_attributes: frozenset[str]
+    #: The supported values of some attributes, and of `outputs`.
+    choices: Mapping[str, Collection[Any]] = field(hash=False)
+    #: Positions of the inputs that must be omitted.
+    refused_inputs: frozenset[int]
     #: Positions of the inputs whose values the host needs, such as shapes and axes. A device array there is a wait.
     host_inputs: frozenset[int]
     #: Positions of the inputs that may be on either side, and are cheaper as small NumPy arrays: an index, an exponent.
@@ -38,6 +45,19 @@ class Operator:
     def qualified_name(self) -> str:
         """With its domain in front, unless that is ai.onnx."""
         return f"{self.domain}.{self.name}" if self.domain else self.name
+
+    def unsupported(self, attributes: Mapping[str, Any], has_inputs: Sequence[bool], outputs: int) -> list[str]:
+        """All that is wrong with a node, as far as that shows without the values of its inputs."""
+        given = {key: decoded(value) for key, value in attributes.items() if key in self.choices} | {"outputs": outputs}
+        refused = [at for at, is_given in enumerate(has_inputs) if is_given and at in self.refused_inputs]
+        is_too_many = not self.is_variadic and len(has_inputs) > len(self.inputs)
+        return [
+            *[f"with the attribute {key!r}" for key in sorted(set(attributes) - self.attributes)],
+            *[f"without the attribute {key!r}" for key in sorted(self.required_attributes - set(attributes))],
+            *[f"with the input {self.inputs[at]}" for at in refused],
+            *[f"with {len(has_inputs)} inputs"] * is_too_many,
+            *unsupported_values(self.choices, given),
+        ]
 
     def bind(self, attributes: Mapping[str, Any], outputs: int | None = None, xp: Any = None) -> Callable[..., Any]:
         """A function of the inputs alone. It gives one array, or a tuple that may be longer than `outputs`."""

@@ -1,6 +1,7 @@
 """Curved activations, arranged so that their tails neither overflow nor cancel."""
 
 import math
+from typing import Annotated, TypeAlias
 
 from . import special
 from .definition import onnx_operator
@@ -11,6 +12,7 @@ from .piecewise import at_most
 _MISH_SATURATION = 20.0
 _GELU_LINEAR = 2 * math.sqrt(2 / math.pi)
 _GELU_CUBIC = 0.044715 * _GELU_LINEAR
+Approximation: TypeAlias = Annotated[str, ("none", "tanh")]
 
 
 @onnx_operator("Sigmoid", since=6)
@@ -50,14 +52,12 @@ def mish(x: Array) -> Array:
 
 
 @onnx_operator("Gelu", since=20)
-def gelu(x: Array, approximate: str = "none") -> Array:
+def gelu(x: Array, approximate: Approximation = "none") -> Array:
     """`x` times the normal distribution function of `x`, or with `approximate="tanh"` ONNX's estimate of it."""
     if approximate == "none":
         return x * special.ndtr(x)
-    if approximate == "tanh":
-        # (1 + tanh(u)) / 2 = sigmoid(2 * u), which keeps the negative tail.
-        return special.scaled_expit(x, x * (_GELU_LINEAR + _GELU_CUBIC * (x * x)))
-    raise ValueError(f"approximate must be 'none' or 'tanh', not {approximate!r}")
+    # (1 + tanh(u)) / 2 = sigmoid(2 * u), which keeps the negative tail.
+    return special.scaled_expit(x, x * (_GELU_LINEAR + _GELU_CUBIC * (x * x)))
 
 
 @onnx_operator("Elu", since=6)

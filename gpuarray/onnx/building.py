@@ -139,11 +139,10 @@ class Builder:
         except ValueError:
             return self._without_operator(node, inputs, opset, scope)
         attributes = self._attributes(node, scope)
-        try:
-            action = Application(operator, attributes, len(node.output))
-        except TypeError as error:
-            self._lacking["operators"].add(f"{name} ({error})")
+        if complaints := operator.unsupported(attributes, [slot != ABSENT for slot in inputs], len(node.output)):
+            self._lacking["operators"].update(f"{name} ({complaint})" for complaint in complaints)
             return self._new_outputs(node)
+        action = Application(operator, attributes, len(node.output))
         step = Step(name, node.name or "".join(node.output[:1]), action, inputs, (), attributes, operator.host_inputs)
         if domain or name not in ARITHMETIC | METADATA:
             return self._add_step(step, node, scope)

@@ -1,8 +1,10 @@
 """Conversions between dtypes."""
 
+from typing import Annotated, TypeAlias
+
 import numpy as np
 
-from ..arguments import named_dtype, require_choice
+from ..arguments import named_dtype
 from ..carried import carried, carrier
 from ..definition import onnx_operator
 from ..dtypes import (
@@ -23,16 +25,17 @@ from ..dtypes import (
 from ..piecewise import at_least, at_most
 
 _NOT_COMPLEX = tuple(name for name in ALL_AND_CARRIED if not name.startswith("complex"))
+RoundMode: TypeAlias = Annotated[str, ("up", "down", "nearest")]
 
 
 @onnx_operator("Cast", since=6, dtypes=_NOT_COMPLEX, widen=False)
-def cast(input: Array, *, to: int, saturate: int = 1, round_mode: str = "up") -> Array:
+def cast(input: Array, *, to: int, saturate: int = 1, round_mode: RoundMode = "up") -> Array:
     """`input` in another dtype. Integers wrap, and with `saturate` a float8 stops at its largest finite value."""
     return cast_to(input, named_dtype("Cast", "to", to, _NOT_COMPLEX), saturate, round_mode)
 
 
 @onnx_operator("CastLike", since=15, dtypes=_NOT_COMPLEX, widen=False, mixed=True, hinted=("target_type",))
-def cast_like(input: Array, target_type: Array, saturate: int = 1, round_mode: str = "up") -> Array:
+def cast_like(input: Array, target_type: Array, saturate: int = 1, round_mode: RoundMode = "up") -> Array:
     """Cast to the dtype of `target_type`."""
     return cast_to(input, dtype_name(target_type), saturate, round_mode)
 
@@ -52,7 +55,7 @@ def reinterpreted(x: Array, name: str) -> Array:
     return x.view(dtype_in(xp, name)) if hasattr(x, "view") else xp.from_dlpack(np.from_dlpack(x).view(name))
 
 
-def cast_to(x: Array, name: str, saturate: int = 1, round_mode: str = "up") -> Array:
+def cast_to(x: Array, name: str, saturate: int = 1, round_mode: RoundMode = "up") -> Array:
     """Cast, by the name of the dtype."""
     if dtype_name(x) == name and name != "float8_e5m2":  # whose infinities saturate
         return x
@@ -85,7 +88,6 @@ def _rounded(x: Array, name: str) -> Array:
 
 
 def _power_of_two(x: Array, saturate: int, round_mode: str) -> Array:
-    require_choice("Cast", "round_mode", round_mode, ("up", "down", "nearest"))
     xp, smallest, largest = namespace_of(x), 2.0**-127, 2.0**127
     x = at_most(at_least(xp.abs(x), smallest), largest) if saturate else xp.abs(x)
     fraction, exponent = xp.frexp(x)

@@ -1,6 +1,8 @@
 """Non-maximum suppression of boxes."""
 
-from ..arguments import require_choice, scalar
+from typing import Annotated
+
+from ..arguments import scalar
 from ..definition import onnx_operator
 from ..dtypes import Array, converted, namespace_of
 from ..piecewise import at_least
@@ -16,11 +18,10 @@ def non_max_suppression(
     max_output_boxes_per_class: Array | None = None,
     iou_threshold: Array | None = None,
     score_threshold: Array | None = None,
-    center_point_box: int = 0,
+    center_point_box: Annotated[int, (0, 1)] = 0,
 ) -> Array:
     """The batch, class and number of each box that overlaps no better one that is kept, from the best down."""
     name, xp = "NonMaxSuppression", namespace_of(boxes)
-    require_choice(name, "center_point_box", center_point_box, (0, 1))
     if scores.ndim != 3 or tuple(boxes.shape) != (scores.shape[0], scores.shape[2], 4):
         raise ValueError(f"{name}: boxes of shape {tuple(boxes.shape)} do not suit scores of {tuple(scores.shape)}")
     limit, overlap, least = (

@@ -6,8 +6,9 @@ A decoder takes a matrix of bytes with a row for each block, and gives float32 v
 import functools
 import math
 from collections.abc import Callable, Sequence
+from typing import Annotated
 
-from ..arguments import lengths, named_dtype, require_choice
+from ..arguments import lengths, named_dtype
 from ..definition import onnx_operator
 from ..dtypes import Array, converted, namespace_of
 from .casting import reinterpreted
@@ -143,10 +144,11 @@ FORMATS: dict[str, tuple[int, int, Callable[[Array], Array]]] = {
 
 
 @onnx_operator("DequantizePacked", since=29, dtypes=("uint8",))
-def dequantize_packed(x: Array, *, format: str, shape: Sequence[int], output_dtype: int = 1) -> Array:
+def dequantize_packed(
+    x: Array, *, format: Annotated[str, FORMATS], shape: Sequence[int], output_dtype: int = 1
+) -> Array:
     """The tensor whose blocks are the bytes `x`."""
     name, xp = "DequantizePacked", namespace_of(x)
-    require_choice(name, "format", format, FORMATS)
     (count, nbytes, decode), wanted = FORMATS[format], lengths(name, "shape", shape)
     dtype = named_dtype(name, "output_dtype", output_dtype, ("float16", "bfloat16", "float32", "float64"))
     blocks = math.prod(wanted) // count

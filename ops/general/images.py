@@ -2,11 +2,10 @@
 
 import importlib
 import io
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
-from ..arguments import require_choice
 from ..definition import onnx_operator
 from ..dtypes import Array
 
@@ -15,9 +14,10 @@ _FORMATS = ("BMP", "JPEG", "JPEG2000", "PNG", "PPM", "TIFF", "WEBP")
 
 
 @onnx_operator("ImageDecoder", since=20, types={"encoded_stream": ("uint8",)}, host=("encoded_stream",))
-def image_decoder(encoded_stream: Array, pixel_format: str = "RGB", *, xp: Any = None) -> Array:
+def image_decoder(
+    encoded_stream: Array, pixel_format: Annotated[str, ("RGB", "BGR", "Grayscale")] = "RGB", *, xp: Any = None
+) -> Array:
     """The pixels of a file's bytes, of shape (height, width, channels)."""
-    require_choice("ImageDecoder", "pixel_format", pixel_format, ("RGB", "BGR", "Grayscale"))
     try:
         pillow = importlib.import_module("PIL.Image")
     except ModuleNotFoundError:

@@ -1,8 +1,8 @@
 """Comparisons, logic and bits."""
 
 import operator
+from typing import Annotated
 
-from ..arguments import require_choice
 from ..definition import onnx_operator
 from ..dtypes import ALL_DTYPES, INTEGERS, NUMBERS, SIGNED_INTEGERS, Array, dtype_name, namespace_of
 from .arithmetic import define_binary, define_unary
@@ -34,9 +34,8 @@ def where(condition: Array, x: Array, y: Array) -> Array:
 
 
 @onnx_operator("BitShift", since=11, dtypes=INTEGERS)
-def bit_shift(x: Array, y: Array, *, direction: str) -> Array:
+def bit_shift(x: Array, y: Array, *, direction: Annotated[str, ("LEFT", "RIGHT")]) -> Array:
     """`x << y` or `x >> y`. A count that is negative, or not below the width, shifts every bit out."""
-    require_choice("BitShift", "direction", direction, ("LEFT", "RIGHT"))
     xp = namespace_of(x)
     last = xp.iinfo(x.dtype).bits - 1
     is_inside = (y >= 0) & (y <= last)

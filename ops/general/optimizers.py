@@ -5,8 +5,9 @@ of state in turn. The outputs are the new tensors, then the new states.
 """
 
 from collections.abc import Callable, Sequence
+from typing import Annotated
 
-from ..arguments import require_choice, scalar
+from ..arguments import scalar
 from ..definition import onnx_operator
 from ..dtypes import Array, namespace_of
 
@@ -15,10 +16,15 @@ _DOMAIN = "ai.onnx.preview.training"
 
 @onnx_operator("Momentum", since=1, domain=_DOMAIN, host=("t",))
 def momentum(
-    r: Array, t: Array, *inputs: Array, alpha: float, beta: float, mode: str, norm_coefficient: float
+    r: Array,
+    t: Array,
+    *inputs: Array,
+    alpha: float,
+    beta: float,
+    mode: Annotated[str, ("standard", "nesterov")],
+    norm_coefficient: float,
 ) -> tuple[Array, ...]:
     """The state is the velocity."""
-    require_choice("Momentum", "mode", mode, ("standard", "nesterov"))
     weight = beta if scalar("Momentum", "t", t) > 0 else 1
 
     def step(x: Array, gradient: Array, velocity: Array) -> tuple[Array, ...]:

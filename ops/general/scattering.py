@@ -1,8 +1,9 @@
 """A copy of a tensor with updates at indices. Of several plain updates for one element, the last wins."""
 
 import math
+from typing import Annotated, TypeAlias
 
-from ..arguments import checked_axis, require_choice
+from ..arguments import checked_axis
 from ..definition import onnx_operator
 from ..dtypes import ALL_DTYPES, FLOATS, INTEGERS, NUMPY, Array, converted, dtype_name, namespace_of, widened
 from .creation import positions
@@ -10,10 +11,13 @@ from .gathering import BY_INDEX, flat_indices, require_inside
 
 _FUNCTIONS = {"none": None, "add": "add", "mul": "multiply", "max": "maximum", "min": "minimum", "mean": "add"}
 _ON_BOOLEANS = {"add": "logical_or", "maximum": "logical_or", "multiply": "logical_and", "minimum": "logical_and"}
+Reduction: TypeAlias = Annotated[str, _FUNCTIONS]
 
 
 @onnx_operator("ScatterElements", since=11, dtypes=ALL_DTYPES, widen=False, types=BY_INDEX)
-def scatter_elements(data: Array, indices: Array, updates: Array, axis: int = 0, reduction: str = "none") -> Array:
+def scatter_elements(
+    data: Array, indices: Array, updates: Array, axis: int = 0, reduction: Reduction = "none"
+) -> Array:
     """Each update goes to its own place in `data`, but to its index along `axis`."""
     name, xp = "ScatterElements", namespace_of(data)
     axis = checked_axis(name, axis, data.ndim)
@@ -32,7 +36,7 @@ def scatter(data: Array, indices: Array, updates: Array, axis: int = 0) -> Array
 
 
 @onnx_operator("ScatterND", since=11, dtypes=ALL_DTYPES, widen=False, types=BY_INDEX)
-def scatter_nd(data: Array, indices: Array, updates: Array, reduction: str = "none") -> Array:
+def scatter_nd(data: Array, indices: Array, updates: Array, reduction: Reduction = "none") -> Array:
     """Updates the slices of `data` at the tuples along the last axis of `indices`."""
     xp, depth = namespace_of(data), indices.shape[-1] if indices.ndim else -1
     if not 0 <= depth <= data.ndim or tuple(updates.shape) != (*indices.shape[:-1], *data.shape[depth:]):
@@ -49,7 +53,6 @@ def scatter_nd(data: Array, indices: Array, updates: Array, reduction: str = "no
 
 def _scattered(name: str, data: Array, depth: int, rows: Array, updates: Array, reduction: str) -> Array:
     """Takes the first `depth` axes of `data` as the rows of a matrix."""
-    require_choice(name, "reduction", reduction, _FUNCTIONS)
     xp, dtype, function = namespace_of(data), dtype_name(data), _FUNCTIONS[reduction]
     width, rows = math.prod(data.shape[depth:]), xp.reshape(rows, (-1,))
     matrix = xp.reshape(data, (math.prod(data.shape[:depth]), width))

@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Sequence
+from typing import Annotated, TypeAlias
 
 import numpy as np
 
-from ..arguments import checked_axes, checked_axis, integers, lengths, require_choice
+from ..arguments import checked_axes, checked_axis, integers, lengths
 from ..carried import rearranged
 from ..definition import onnx_operator
 from ..dtypes import ALL_AND_CARRIED, ALL_DTYPES, Array, namespace_of
+
+BlockOrder: TypeAlias = Annotated[str, ("DCR", "CRD")]
 
 
 def reshaped(x: Array, shape: Sequence[int]) -> Array:
@@ -107,10 +110,10 @@ def concat(*inputs: Array, axis: int) -> Array:
 
 
 @onnx_operator("DepthToSpace", since=1, dtypes=ALL_DTYPES, widen=False)
-def depth_to_space(input: Array, *, blocksize: int, mode: str = "DCR") -> Array:
+def depth_to_space(input: Array, *, blocksize: int, mode: BlockOrder = "DCR") -> Array:
     """Spreads groups of channels over square blocks of an image."""
     xp, size = namespace_of(input), blocksize
-    batch, channels, height, width = _image_shape("DepthToSpace", input, size, mode, {1: size * size})
+    batch, channels, height, width = _image_shape("DepthToSpace", input, size, {1: size * size})
     depth = channels // size**2
     parts, order = ((size, size, depth), (3, 4, 1, 5, 2)) if mode == "DCR" else ((depth, size, size), (1, 4, 2, 5, 3))
     blocks = xp.permute_dims(xp.reshape(input, (batch, *parts, height, width)), (0, *order))
@@ -118,17 +121,16 @@ def depth_to_space(input: Array, *, blocksize: int, mode: str = "DCR") -> Array:
 
 
 @onnx_operator("SpaceToDepth", since=1, dtypes=ALL_DTYPES, widen=False)
-def space_to_depth(input: Array, *, blocksize: int, mode: str = "DCR") -> Array:
+def space_to_depth(input: Array, *, blocksize: int, mode: BlockOrder = "DCR") -> Array:
     """The inverse of DepthToSpace."""
     xp, size = namespace_of(input), blocksize
-    batch, channels, height, width = _image_shape("SpaceToDepth", input, size, mode, {2: size, 3: size})
+    batch, channels, height, width = _image_shape("SpaceToDepth", input, size, {2: size, 3: size})
     blocks = xp.reshape(input, (batch, channels, height // size, size, width // size, size))
     blocks = xp.permute_dims(blocks, (0, 3, 5, 1, 2, 4) if mode == "DCR" else (0, 1, 3, 5, 2, 4))
     return xp.reshape(blocks, (batch, channels * size**2, height // size, width // size))
 
 
-def _image_shape(name: str, x: Array, size: int, mode: str, divisors: dict[int, int]) -> tuple[int, ...]:
-    require_choice(name, "mode", mode, ("DCR", "CRD"))
+def _image_shape(name: str, x: Array, size: int, divisors: dict[int, int]) -> tuple[int, ...]:
     if x.ndim != 4 or size < 1 or any(x.shape[axis] % divisor for axis, divisor in divisors.items()):
         raise ValueError(f"{name}: the shape {tuple(x.shape)} is not that of images that divide into blocks of {size}")
     return tuple(x.shape)

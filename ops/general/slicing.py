@@ -2,14 +2,16 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 
-from ..arguments import checked_axes, checked_axis, integers, lengths, require_choice, scalar
+from ..arguments import checked_axes, checked_axis, integers, lengths, scalar
 from ..definition import onnx_operator
 from ..dtypes import ALL_DTYPES, Array, namespace_of
 from .creation import positions
+
+PadMode: TypeAlias = Annotated[str, ("constant", "reflect", "edge", "wrap")]
 
 
 def part(x: Array, axis: int, key: slice | int) -> Array:
@@ -80,10 +82,9 @@ def divided_by_attribute(
 
 @onnx_operator("Pad", since=11, dtypes=ALL_DTYPES, widen=False, host=("pads", "axes"))
 def pad(
-    data: Array, pads: Array, constant_value: Array | None = None, axes: Array | None = None, mode: str = "constant"
+    data: Array, pads: Array, constant_value: Array | None = None, axes: Array | None = None, mode: PadMode = "constant"
 ) -> Array:
     """Margins of the widths `pads`: first all that go before their axes, then those behind. A negative one crops."""
-    require_choice("Pad", "mode", mode, ("constant", "reflect", "edge", "wrap"))
     xp, widths = namespace_of(data), integers("Pad", "pads", pads)
     chosen = checked_axes("Pad", range(data.ndim) if axes is None else axes, data.ndim)
     if len(widths) != 2 * len(chosen):
@@ -108,7 +109,7 @@ def pad(
 
 
 @onnx_operator("Pad", since=2, dtypes=ALL_DTYPES, widen=False)
-def pad_by_attributes(data: Array, *, pads: Sequence[int], mode: str = "constant", value: float = 0.0) -> Array:
+def pad_by_attributes(data: Array, *, pads: Sequence[int], mode: PadMode = "constant", value: float = 0.0) -> Array:
     xp = namespace_of(data)
     return pad(data, pads, xp.astype(xp.asarray(value, dtype=xp.float32), data.dtype), mode=mode)
 

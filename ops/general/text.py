@@ -2,10 +2,11 @@
 
 import itertools
 from collections.abc import Sequence
+from typing import Annotated
 
 import numpy as np
 
-from ..arguments import lengths, require_choice
+from ..arguments import lengths
 from ..definition import onnx_operator
 from ..dtypes import INDICES, Array, converted, namespace_of
 from .gathering import gather
@@ -16,7 +17,7 @@ from .scattering import scatter_elements
 def tf_idf_vectorizer(
     x: Array,
     *,
-    mode: str,
+    mode: Annotated[str, ("TF", "IDF", "TFIDF")],
     min_gram_length: int,
     max_gram_length: int,
     max_skip_count: int,
@@ -27,7 +28,6 @@ def tf_idf_vectorizer(
 ) -> Array:
     """How often each n-gram of the pool occurs in each row, or with "IDF" whether it does. Unless "TF", weighted."""
     name, xp = "TfIdfVectorizer", namespace_of(x)
-    require_choice(name, "mode", mode, ("TF", "IDF", "TFIDF"))
     columns, pool = np.array(lengths(name, "ngram_indexes", ngram_indexes), np.int64), np.array(pool_int64s, np.int64)
     parts = np.split(pool, lengths(name, "ngram_counts", ngram_counts))[1:]
     ends = [0, *itertools.accumulate(part.size // n for n, part in enumerate(parts, 1))]

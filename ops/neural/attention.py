@@ -1,12 +1,13 @@
 """ONNX's attention, the update of its cache, and linear attention."""
 
 import math
+from typing import Annotated
 
 import numpy as np
 
 from gpuarray.core.primitives.attention.formula import Operands
 
-from ..arguments import checked_axis, require_choice
+from ..arguments import checked_axis
 from ..definition import onnx_operator
 from ..dtypes import ALL_DTYPES, FLOATS, INDICES, NUMBERS, Array, dtype_name, namespace_of, rounded_like, widened
 from .heads import attend, check_caches, checked, extended, merged_heads, scores_at, scoring_of, split_heads, written
@@ -34,7 +35,7 @@ def attention(
     kv_num_heads: int | None = None,
     left_window_size: int = -1,
     q_num_heads: int | None = None,
-    qk_matmul_output_mode: int = 0,
+    qk_matmul_output_mode: Annotated[int, range(4)] = 0,
     right_window_size: int = -1,
     scale: float | None = None,
     softcap: float = 0.0,
@@ -46,7 +47,6 @@ def attention(
     A query that sees no key gives zeros. The softmax is never less precise than float32.
     """
     name, xp = "Attention", namespace_of(q)
-    require_choice(name, "qk_matmul_output_mode", qk_matmul_output_mode, range(4))
     if min(left_window_size, right_window_size) < -1:
         raise ValueError(f"{name}: a window size is -1 or more, not {min(left_window_size, right_window_size)}")
     if past_key is not None and nonpad_kv_seqlen is not None:
@@ -80,11 +80,14 @@ def attention(
     hinted=("write_indices",),
 )
 def tensor_scatter(
-    past_cache: Array, update: Array, write_indices: Array | None = None, axis: int = -2, mode: str = "linear"
+    past_cache: Array,
+    update: Array,
+    write_indices: Array | None = None,
+    axis: int = -2,
+    mode: Annotated[str, ("linear", "circular")] = "linear",
 ) -> Array:
     """The cache with `update` written along an axis, from an index for each of the batch."""
     name, shapes = "TensorScatter", (tuple(past_cache.shape), tuple(update.shape))
-    require_choice(name, "mode", mode, ("linear", "circular"))
     axis = checked_axis(name, axis, past_cache.ndim)
     if (
         not axis
@@ -115,7 +118,7 @@ def linear_attention(
     q_num_heads: int,
     chunk_size: int = 64,
     scale: float = 0.0,
-    update_rule: str = "gated_delta",
+    update_rule: Annotated[str, ("linear", "gated", "delta", "gated_delta")] = "gated_delta",
     v_num_heads: int = 0,
     outputs: int = 2,
 ) -> tuple[Array, ...]:
@@ -124,7 +127,6 @@ def linear_attention(
     Gives the outputs and the last state, and with `outputs=3` every state. `chunk_size` is only a hint.
     """
     name, xp, heads = "LinearAttention", namespace_of(query), v_num_heads or kv_num_heads
-    require_choice(name, "update_rule", update_rule, ("linear", "gated", "delta", "gated_delta"))
     if ("gated" in update_rule, "delta" in update_rule) != (decay is not None, beta is not None):
         raise ValueError(f"{name}: the gated rules take decay and the delta rules beta, and this is {update_rule!r}")
     given = (query, q_num_heads), (key, kv_num_heads), (value, heads)

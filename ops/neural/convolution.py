@@ -2,19 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
 from gpuarray.api.linalg import convolution as on_device
 from gpuarray.api.linalg.convolution import Slide
 
 from .. import special
-from ..arguments import require_choice
 from ..definition import onnx_operator
 from ..dtypes import Array, namespace_of, rounded_like, widened
 from .portable import along, counting, filled, on_gpuarray, padded
 from .sampling import interpolated, linear_taps, planes_of
 from .windows import (
-    AUTO_PADS,
+    AutoPad,
     Ints,
     auto_padded,
     per_axis,
@@ -34,7 +33,7 @@ def conv(
     w: Array,
     b: Array | None = None,
     *,
-    auto_pad: str = "NOTSET",
+    auto_pad: AutoPad = "NOTSET",
     dilations: Ints = None,
     group: int = 1,
     kernel_shape: Ints = None,
@@ -51,7 +50,7 @@ def conv_transpose(
     w: Array,
     b: Array | None = None,
     *,
-    auto_pad: str = "NOTSET",
+    auto_pad: AutoPad = "NOTSET",
     dilations: Ints = None,
     group: int = 1,
     kernel_shape: Ints = None,
@@ -63,7 +62,6 @@ def conv_transpose(
     """The transpose of Conv. `w` has shape (channels, outputs / group, *taps), and pads crop the result."""
     name, rank = "ConvTranspose", x.ndim - 2
     slides = _slides(name, x, w, group, kernel_shape, strides, dilations, pads, is_transposed=True)
-    require_choice(name, "auto_pad", auto_pad, AUTO_PADS)
     extras = per_axis(name, "output_padding", output_padding, rank, 0)
     wanted = None if output_shape is None else per_axis(name, "output_shape", output_shape[-rank:], rank, 1)
     for axis, (slide, length, extra) in enumerate(zip(slides, x.shape[2:], extras, strict=True)):
@@ -86,7 +84,7 @@ def conv_integer(
     x_zero_point: Array | None = None,
     w_zero_point: Array | None = None,
     *,
-    auto_pad: str = "NOTSET",
+    auto_pad: AutoPad = "NOTSET",
     dilations: Ints = None,
     group: int = 1,
     kernel_shape: Ints = None,
@@ -116,7 +114,7 @@ def qlinear_conv(
     y_zero_point: Array,
     b: Array | None = None,
     *,
-    auto_pad: str = "NOTSET",
+    auto_pad: AutoPad = "NOTSET",
     dilations: Ints = None,
     group: int = 1,
     kernel_shape: Ints = None,
@@ -175,12 +173,11 @@ def causal_conv_with_state(
     weight: Array,
     bias: Array | None = None,
     past_state: Array | None = None,
-    activation: str = "none",
+    activation: Annotated[str, ("none", "silu", "swish")] = "none",
     dilation: int = 1,
 ) -> tuple[Array, Array]:
     """A depthwise Conv over `past_state` followed by `input`. Also gives the state for the next call."""
     name, xp = "CausalConvWithState", namespace_of(input)
-    require_choice(name, "activation", activation, ("none", "silu", "swish"))
     if input.ndim != 3:
         raise ValueError(f"{name} takes an input of shape (batch, channels, length), not {tuple(input.shape)}")
     batch, channels, length = input.shape
@@ -216,7 +213,7 @@ def _slides(
 def _convolved(
     name: str, x: Array, w: Array, auto_pad: str, dilations: Ints, group: int, taps: Ints, pads: Ints, strides: Ints
 ) -> Array:
-    slides = auto_padded(name, _slides(name, x, w, group, taps, strides, dilations, pads), x.shape[2:], auto_pad)
+    slides = auto_padded(_slides(name, x, w, group, taps, strides, dilations, pads), x.shape[2:], auto_pad)
     window_counts(name, slides, x.shape[2:])
     return _convolve(x, w, slides, group)
 

@@ -1,6 +1,8 @@
 """ONNX Runtime's look-ups of embeddings."""
 
-from ..arguments import checked_axis, require_choice
+from typing import Annotated
+
+from ..arguments import checked_axis
 from ..carried import carrier
 from ..definition import onnx_operator
 from ..dtypes import FLOATS, INDICES, Array, dtype_name, namespace_of, rounded_like, widened
@@ -21,7 +23,7 @@ def gather_block_quantized(
     indices: Array,
     scales: Array,
     zero_points: Array | None = None,
-    bits: int = 4,
+    bits: Annotated[int, (2, 4, 8)] = 4,
     block_size: int = 128,
     gather_axis: int = 0,
     quantize_axis: int = 1,
@@ -31,7 +33,8 @@ def gather_block_quantized(
     Only what is gathered is dequantised. An index out of range gives zeros.
     """
     name, xp, is_packed = "GatherBlockQuantized", namespace_of(indices), dtype_name(data) == "uint8"
-    require_choice(name, "bits", bits, (2, 4, 8) if is_packed else (4,))
+    if bits != 4 and not is_packed:
+        raise ValueError(f"{name}: a table of {dtype_name(data)} has 4 bits, not {bits}")
     axis, blocked = (checked_axis(name, one, data.ndim) for one in (gather_axis, quantize_axis))
     others = [(x.ndim, x.shape[axis : axis + 1]) for x in (scales, zero_points) if x is not None]
     if axis == blocked or (is_packed and axis) or set(others) != {(data.ndim, data.shape[axis : axis + 1])}:

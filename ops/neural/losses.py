@@ -1,12 +1,13 @@
 """Losses of classifiers. Scores have shape (batch, classes, *rest), and labels (batch, *rest)."""
 
-from typing import Any
+from typing import Annotated, Any, TypeAlias
 
-from ..arguments import require_choice
 from ..definition import onnx_operator
 from ..dtypes import INDICES, Array, namespace_of
 from ..normalization import log_softmax
 from .portable import in_range, picked
+
+Reduction: TypeAlias = Annotated[str, ("none", "sum", "mean")]
 
 
 @onnx_operator("NegativeLogLikelihoodLoss", since=12, types={"target": INDICES})
@@ -16,7 +17,7 @@ def negative_log_likelihood_loss(
     weight: Array | None = None,
     *,
     ignore_index: int | None = None,
-    reduction: str = "mean",
+    reduction: Reduction = "mean",
 ) -> Array:
     """Minus the input at each target, times that class's weight. A mean is over the weights that count."""
     return _loss("NegativeLogLikelihoodLoss", input, target, weight, ignore_index, reduction)
@@ -29,7 +30,7 @@ def softmax_cross_entropy_loss(
     weights: Array | None = None,
     *,
     ignore_index: int | None = None,
-    reduction: str = "mean",
+    reduction: Reduction = "mean",
     outputs: int = 1,
 ) -> Any:
     """NegativeLogLikelihoodLoss of the LogSoftmax over the classes, which `outputs=2` adds."""
@@ -40,7 +41,6 @@ def softmax_cross_entropy_loss(
 
 def _loss(name: str, x: Array, labels: Array, weights: Array | None, ignored: int | None, reduction: str) -> Array:
     xp, shape = namespace_of(x), tuple(x.shape)
-    require_choice(name, "reduction", reduction, ("none", "sum", "mean"))
     if x.ndim < 2 or tuple(labels.shape) != (shape[0], *shape[2:]):
         raise ValueError(f"{name}: labels of shape {tuple(labels.shape)} do not suit scores of shape {shape}")
     if weights is not None and tuple(weights.shape) != shape[1:2]:

@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
 from gpuarray.api.linalg.convolution import Slide
 
 from .. import special
-from ..arguments import checked_axes, checked_axis, require_choice
+from ..arguments import checked_axes, checked_axis
 from ..definition import onnx_operator
 from ..dtypes import Array, namespace_of, rounded_like, widened
-from ..normalization import layer_normalization, rms_normalization
+from ..normalization import StashType, layer_normalization, rms_normalization
 from ..smooth import gelu
 from .portable import along
 from .windows import windows
@@ -54,11 +54,9 @@ def inferring_batch_normalization(
     momentum: float = 0.9,
     spatial: int = 1,
     *,
-    outputs: int = 1,
+    outputs: Annotated[int, (1, 2, 3)] = 1,
 ) -> Any:
     """Before opset 14, more outputs asked for training. With `spatial=0`, each pixel has statistics of its own."""
-    if outputs > 3:
-        raise ValueError("BatchNormalization: the outputs saved_mean and saved_var are not supported")
     xp, operands = namespace_of(x), [x, scale, b, mean, var]
     if not spatial:
         operands = [xp.reshape(x, (x.shape[0], math.prod(x.shape[1:]))), *[along(one, 0) for one in operands[1:]]]
@@ -101,10 +99,9 @@ def mean_variance_normalization(x: Array, axes: Sequence[int] = (0, 2, 3), epsil
 
 
 @onnx_operator("LpNormalization", since=1)
-def lp_normalization(input: Array, axis: int = -1, p: int = 2) -> Array:
+def lp_normalization(input: Array, axis: int = -1, p: Annotated[int, (1, 2)] = 2) -> Array:
     """`input` over its 1-norm or 2-norm along an axis. A line of zeros stays so."""
     xp, axis = namespace_of(input), checked_axis("LpNormalization", axis, input.ndim)
-    require_choice("LpNormalization", "p", p, (1, 2))
     if not input.shape[axis]:
         return input
     largest = xp.max(xp.abs(input), axis=axis, keepdims=True)
@@ -127,7 +124,7 @@ def lrn(x: Array, *, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: f
 # ONNX Runtime keeps this one in the default domain.
 @onnx_operator("SimplifiedLayerNormalization", since=1, widen=False, mixed=True)
 def simplified_layer_normalization(
-    x: Array, scale: Array, axis: int = -1, epsilon: float = 1e-5, stash_type: int = 1, *, outputs: int = 1
+    x: Array, scale: Array, axis: int = -1, epsilon: float = 1e-5, stash_type: StashType = 1, *, outputs: int = 1
 ) -> Any:
     """RMSNormalization. With `outputs=2`, also the inverse of the root mean square."""
     y = rms_normalization(x, scale, axis, epsilon, stash_type)

@@ -1,19 +1,19 @@
 """Pooling, and the operators that undo it. Inputs have shape (batch, channels, *spatial)."""
 
 import math
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from gpuarray.api.linalg.convolution import Slide
 
-from ..arguments import integers, lengths, require_choice
+from ..arguments import integers, lengths
 from ..definition import onnx_operator
 from ..dtypes import FLOATS, NUMBERS, Array, dtype_name, namespace_of
 from ..general.scattering import scatter_elements
 from .portable import along, beside, counting, filled, picked
 from .sampling import planes_of
-from .windows import Ints, auto_padded, read_slides, spatial_shape, window_counts, windows
+from .windows import AutoPad, Ints, auto_padded, read_slides, spatial_shape, window_counts, windows
 
 
 @onnx_operator("MaxPool", since=1, dtypes=(*FLOATS, "int8", "uint8"))
@@ -21,17 +21,16 @@ def max_pool(
     x: Array,
     *,
     kernel_shape: Ints,
-    auto_pad: str = "NOTSET",
+    auto_pad: AutoPad = "NOTSET",
     ceil_mode: int = 0,
     dilations: Ints = None,
     pads: Ints = None,
-    storage_order: int = 0,
+    storage_order: Annotated[int, (0, 1)] = 0,
     strides: Ints = None,
     outputs: int = 1,
 ) -> Any:
     """The largest of each window. With `outputs=2`, also the flat index in `x` of its first occurrence."""
     name, xp = "MaxPool", namespace_of(x)
-    require_choice(name, "storage_order", storage_order, (0, 1))
     _, slides = _slides(name, x, kernel_shape, auto_pad, ceil_mode, dilations, pads, strides)
     values = windows(x, slides, -math.inf if dtype_name(x) in FLOATS else xp.iinfo(x.dtype).min)
     y = xp.max(values, axis=_taps(slides))
@@ -53,7 +52,7 @@ def average_pool(
     x: Array,
     *,
     kernel_shape: Ints,
-    auto_pad: str = "NOTSET",
+    auto_pad: AutoPad = "NOTSET",
     ceil_mode: int = 0,
     count_include_pad: int = 0,
     dilations: Ints = None,
@@ -81,7 +80,7 @@ def lp_pool(
     x: Array,
     *,
     kernel_shape: Ints,
-    auto_pad: str = "NOTSET",
+    auto_pad: AutoPad = "NOTSET",
     ceil_mode: int = 0,
     dilations: Ints = None,
     p: int = 2,
@@ -168,7 +167,7 @@ def _slides(
 ) -> tuple[list[Slide], list[Slide]]:
     """With the pads as given, and with room for the last window of `ceil_mode`."""
     sizes = spatial_shape(name, x)
-    given = auto_padded(name, read_slides(name, len(sizes), taps, strides, dilations, pads), sizes, auto_pad)
+    given = auto_padded(read_slides(name, len(sizes), taps, strides, dilations, pads), sizes, auto_pad)
     slides = list(given)
     for axis, (slide, length) in enumerate(zip(given, sizes, strict=True)):
         if ceil_mode:

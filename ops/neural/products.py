@@ -1,6 +1,7 @@
 """Matrix products."""
 
-from ..arguments import require_choice
+from typing import Annotated
+
 from ..definition import onnx_operator
 from ..dtypes import FLOATS, INDICES, INTEGERS, Array, dtype_name, namespace_of, rounded_like, widened
 from .portable import counting, in_range, looked_up, picked, product, unpacked
@@ -80,17 +81,15 @@ def matmul_n_bits(
     K: int,
     N: int,
     block_size: int,
-    bits: int = 4,
+    bits: Annotated[int, (2, 4, 8)] = 4,
     accuracy_level: int = 0,
-    weight_prepacked: int = 0,
+    weight_prepacked: Annotated[int, (0,)] = 0,
 ) -> Array:
     """`a @ w.T + bias`, where each block of a row of `w` is `(code - zero_point) * scale`, and `b` packs the codes.
 
     `accuracy_level` only permits less precision, and is not used.
     """
     name, xp = "MatMulNBits", namespace_of(a)
-    require_choice(name, "bits", bits, (2, 4, 8))
-    require_choice(name, "weight_prepacked", weight_prepacked, (0,))
     blocks = -(-K // max(block_size, 1))
     if tuple(b.shape) != (N, blocks, block_size * bits // 8) or tuple(a.shape[-1:]) != (K,):
         raise ValueError(

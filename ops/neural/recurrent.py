@@ -4,21 +4,21 @@ import functools
 import inspect
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Annotated, Any, NamedTuple, TypeAlias
 
-from ..arguments import require_choice
 from ..definition import onnx_operator
 from ..dtypes import INDICES, Array, namespace_of
 from ..registry import from_onnx
 from .portable import filled
 
 Floats: TypeAlias = Sequence[float] | None
-Names: TypeAlias = Sequence[str] | None
 Activation: TypeAlias = Callable[[Array], Array]
 #: The hidden state, and for an LSTM then the cell's. Each has shape (batch, hidden).
 State: TypeAlias = tuple[Array, ...]
 
 _ACTIVATIONS = ("Relu", "Tanh", "Sigmoid", "LeakyRelu", "ThresholdedRelu", "HardSigmoid", "Elu", "Softsign", "Softplus")
+_ORDERS = {"forward": [1], "reverse": [-1], "bidirectional": [1, -1]}
+Names: TypeAlias = Annotated[Sequence[str] | None, (*_ACTIVATIONS, "Affine", "ScaledTanh")]
 
 
 class _Direction(NamedTuple):
@@ -45,16 +45,16 @@ def rnn(
     activation_beta: Floats = None,
     activations: Names = None,
     clip: float | None = None,
-    direction: str = "forward",
+    direction: Annotated[str, _ORDERS] = "forward",
     hidden_size: int | None = None,
-    layout: int = 0,
+    layout: Annotated[int, (0, 1)] = 0,
 ) -> State:
     """`h = f(x @ w.T + h @ r.T + b)` at each step. Gives every `h`, and the last."""
 
     def step(own: _Direction, inputs: Array, h: Array) -> State:
         return (own.activations[0](own.clipped(inputs + (h @ own.weights + own.bias))),)
 
-    functions = _activations("RNN", activations, ["Tanh"], activation_alpha, activation_beta)
+    functions = _activations(activations, ["Tanh"], activation_alpha, activation_beta)
     return _run("RNN", step, 1, x, w, r, b, sequence_lens, [initial_h], functions, clip, direction, hidden_size, layout)
 
 
@@ -71,9 +71,9 @@ def gru(
     activation_beta: Floats = None,
     activations: Names = None,
     clip: float | None = None,
-    direction: str = "forward",
+    direction: Annotated[str, _ORDERS] = "forward",
     hidden_size: int | None = None,
-    layout: int = 0,
+    layout: Annotated[int, (0, 1)] = 0,
     linear_before_reset: int = 0,
 ) -> State:
     """A gated recurrent unit, with gates in the order update, reset, candidate. Gives every `h`, and the last."""
@@ -89,7 +89,7 @@ def gru(
             remembered = (reset * h) @ own.weights[:, early:] + own.bias[early:]
         return ((1 - update) * g(own.clipped(_gate(inputs, 2, size) + remembered)) + update * h,)
 
-    functions = _activations("GRU", activations, ["Sigmoid", "Tanh"], activation_alpha, activation_beta)
+    functions = _activations(activations, ["Sigmoid", "Tanh"], activation_alpha, activation_beta)
     return _run("GRU", step, 3, x, w, r, b, sequence_lens, [initial_h], functions, clip, direction, hidden_size, layout)
 
 
@@ -108,10 +108,10 @@ def lstm(
     activation_beta: Floats = None,
     activations: Names = None,
     clip: float | None = None,
-    direction: str = "forward",
+    direction: Annotated[str, _ORDERS] = "forward",
     hidden_size: int | None = None,
     input_forget: int = 0,
-    layout: int = 0,
+    layout: Annotated[int, (0, 1)] = 0,
 ) -> State:
     """Gates are in the order input, output, forget, cell, and `p` has peepholes. Gives every `h`, the last, and `c`."""
 
@@ -129,7 +129,7 @@ def lstm(
 
     if p is not None and r.ndim == 3 and tuple(p.shape) != (r.shape[0], 3 * r.shape[2]):
         raise ValueError(f"LSTM: p must have shape {r.shape[0], 3 * r.shape[2]}, not {tuple(p.shape)}")
-    functions = _activations("LSTM", activations, ["Sigmoid", "Tanh", "Tanh"], activation_alpha, activation_beta)
+    functions = _activations(activations, ["Sigmoid", "Tanh", "Tanh"], activation_alpha, activation_beta)
     initial = [initial_h, initial_c]
     return _run("LSTM", step, 4, x, w, r, b, sequence_lens, initial, functions, clip, direction, hidden_size, layout)
 
@@ -138,7 +138,7 @@ def _gate(x: Array, number: int, size: int) -> Array:
     return x[..., number * size : (number + 1) * size]
 
 
-def _activations(name: str, given: Names, usual: list[str], alphas: Floats, betas: Floats) -> list[list[Activation]]:
+def _activations(given: Names, usual: list[str], alphas: Floats, betas: Floats) -> list[list[Activation]]:
     """For each direction. The functions that have an alpha or a beta take the next one."""
     own: dict[str, Callable[..., Array]] = {
         "affine": lambda x, alpha=1.0, beta=0.0: alpha * x + beta,
@@ -147,7 +147,6 @@ def _activations(name: str, given: Names, usual: list[str], alphas: Floats, beta
     known = own | {key.lower(): from_onnx(key) for key in _ACTIVATIONS}
     numbers, functions = {"alpha": list(alphas or ()), "beta": list(betas or ())}, list[Activation]()
     for key in given or usual * 2:
-        require_choice(name, "an activation", key.lower(), known)
         taken = inspect.signature(known[key.lower()]).parameters
         options = {option: left.pop(0) for option, left in numbers.items() if left and option in taken}
         functions.append(functools.partial(known[key.lower()], **options))
@@ -170,14 +169,12 @@ def _run(
     hidden_size: int | None,
     layout: int,
 ) -> State:
-    xp, orders = namespace_of(x), {"forward": [1], "reverse": [-1], "bidirectional": [1, -1]}
-    require_choice(name, "direction", direction, orders)
-    require_choice(name, "layout", layout, (0, 1))
+    xp = namespace_of(x)
     if x.ndim != 3 or r.ndim != 3:
         raise ValueError(f"{name} takes x and r of rank 3, not of shapes {tuple(x.shape)} and {tuple(r.shape)}")
     if layout:
         x, *initial = [one if one is None else xp.moveaxis(one, 0, 1) for one in (x, *initial)]
-    (steps, batch, features), count, size = x.shape, len(orders[direction]), hidden_size or r.shape[2]
+    (steps, batch, features), count, size = x.shape, len(_ORDERS[direction]), hidden_size or r.shape[2]
     shapes: list[tuple[str, Any, tuple[int, ...]]] = [
         ("w", w, (count, gates * size, features)),
         ("r", r, (count, gates * size, size)),
@@ -193,7 +190,7 @@ def _run(
     biases = filled(x, (count, 2, gates * size)) if b is None else xp.reshape(b, (count, 2, gates * size))
     clipped: Activation = (lambda x: x) if clip in (None, math.inf) else (lambda x: xp.clip(x, -clip, clip))
     histories, finals = [], []
-    for number, order in enumerate(orders[direction]):
+    for number, order in enumerate(_ORDERS[direction]):
         own = _Direction(number, r[number, ...].T, biases[number, 1, :], activations[number], clipped)
         inputs = x @ w[number, ...].T + biases[number, 0, :]
         state = tuple([filled(x, (batch, size)) if one is None else one[number, ...] for one in initial])

@@ -6,8 +6,8 @@ Where the size of a region decides how many pixels are read, the largest is read
 import functools
 import math
 from collections.abc import Sequence
+from typing import Annotated
 
-from ..arguments import require_choice
 from ..definition import onnx_operator
 from ..dtypes import INDICES, Array, namespace_of
 from .portable import along, counting, filled, looked_up
@@ -17,14 +17,16 @@ from .windows import per_axis
 # Samples have the shape (regions, channels, bins down, bins across, samples down, samples across).
 _SAMPLE_AXES = (4, 5)
 
+_SHIFTS = {"half_pixel": 0.5, "output_half_pixel": 0.0}
+
 
 @onnx_operator("RoiAlign", since=16, types={"batch_indices": INDICES})
 def roi_align(
     x: Array,
     rois: Array,
     batch_indices: Array,
-    coordinate_transformation_mode: str = "half_pixel",
-    mode: str = "avg",
+    coordinate_transformation_mode: Annotated[str, _SHIFTS] = "half_pixel",
+    mode: Annotated[str, ("avg", "max")] = "avg",
     output_height: int = 1,
     output_width: int = 1,
     sampling_ratio: int = 0,
@@ -32,16 +34,13 @@ def roi_align(
 ) -> Array:
     """Cuts each region (left, top, right, bottom) into bins, and pools bilinear samples in each."""
     name, xp = "RoiAlign", namespace_of(x)
-    require_choice(name, "mode", mode, ("avg", "max"))
-    shifts = {"half_pixel": 0.5, "output_half_pixel": 0.0}
-    require_choice(name, "coordinate_transformation_mode", coordinate_transformation_mode, shifts)
     bins = per_axis(name, "the output's height and width", (output_height, output_width), 2, 1)
     _check_shapes(name, x, rois, 4)
     if tuple(batch_indices.shape) != (rois.shape[0],):
         raise ValueError(f"{name}: {rois.shape[0]} regions have batch_indices of shape {tuple(batch_indices.shape)}")
     if not rois.shape[0]:
         return filled(x, (0, x.shape[1], *bins))
-    shift = shifts[coordinate_transformation_mode]
+    shift = _SHIFTS[coordinate_transformation_mode]
     corners = rois * spatial_scale - shift
     axes, counts, used = [], [], []
     for axis, length in enumerate(x.shape[2:]):

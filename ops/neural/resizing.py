@@ -4,12 +4,12 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arguments import checked_axes, integers, require_choice
+from ..arguments import checked_axes, integers
 from ..definition import onnx_operator
 from ..dtypes import ALL_DTYPES, INTEGERS, Array, dtype_name, namespace_of, rounded_like
 from .portable import along, beside, picked
@@ -29,6 +29,7 @@ _ROUNDINGS: dict[str, Callable[[Any], Any]] = {
 #: Up to this many taps are added one by one, which fuses with what follows. More are a reduction.
 _FEW_TAPS = 4
 _LONGEST = 2**31
+Mode: TypeAlias = Annotated[str, ("nearest", "linear", "cubic")]
 
 
 class _Axis(NamedTuple):
@@ -49,19 +50,16 @@ def resize(
     *,
     antialias: int = 0,
     axes: Ints = None,
-    coordinate_transformation_mode: str = "half_pixel",
+    coordinate_transformation_mode: Annotated[str, _TRANSFORMATIONS] = "half_pixel",
     cubic_coeff_a: float = -0.75,
     exclude_outside: int = 0,
     extrapolation_value: float = 0.0,
-    keep_aspect_ratio_policy: str = "stretch",
-    mode: str = "nearest",
-    nearest_mode: str = "round_prefer_floor",
+    keep_aspect_ratio_policy: Annotated[str, ("stretch", "not_larger", "not_smaller")] = "stretch",
+    mode: Mode = "nearest",
+    nearest_mode: Annotated[str, _ROUNDINGS] = "round_prefer_floor",
 ) -> Array:
     """`x` with its axes scaled by `scales`, or to `sizes`. Interpolated integers are rounded, and saturate."""
     name, xp, transformation = "Resize", namespace_of(x), coordinate_transformation_mode
-    require_choice(name, "mode", mode, ("nearest", "linear", "cubic"))
-    require_choice(name, "nearest_mode", nearest_mode, _ROUNDINGS)
-    require_choice(name, "coordinate_transformation_mode", transformation, _TRANSFORMATIONS)
     chosen = range(x.ndim) if axes is None else checked_axes(name, axes, x.ndim)
     plans = _plans([x.shape[axis] for axis in chosen], scales, sizes, keep_aspect_ratio_policy)
     crops = transformation == "tf_crop_and_resize"
@@ -91,7 +89,7 @@ def resize(
 
 
 @onnx_operator("Resize", since=10, dtypes=ALL_DTYPES, host=("scales",))
-def resize_from_corner(x: Array, scales: Array, mode: str = "nearest") -> Array:
+def resize_from_corner(x: Array, scales: Array, mode: Mode = "nearest") -> Array:
     """In opset 10, coordinates start at the first pixel, and "nearest" rounds down to enlarge and up to shrink."""
     if mode == "nearest" and (scales < 1).any():
         shrinking = np.minimum(scales, 1)
@@ -101,19 +99,18 @@ def resize_from_corner(x: Array, scales: Array, mode: str = "nearest") -> Array:
 
 
 @onnx_operator("Upsample", since=9, dtypes=ALL_DTYPES, host=("scales",))
-def upsample(x: Array, scales: Array, mode: str = "nearest") -> Array:
+def upsample(x: Array, scales: Array, mode: Mode = "nearest") -> Array:
     """Resize as it is in opset 10."""
     return resize_from_corner(x, scales, mode)
 
 
 @onnx_operator("Upsample", since=7, dtypes=ALL_DTYPES)
-def upsample_by_attribute(x: Array, *, scales: Sequence[float], mode: str = "nearest") -> Array:
+def upsample_by_attribute(x: Array, *, scales: Sequence[float], mode: Mode = "nearest") -> Array:
     """Before opset 9, the scales were an attribute."""
     return resize_from_corner(x, np.asarray(scales, np.float32), mode)
 
 
 def _plans(lengths: list[int], scales: Any, sizes: Any, policy: str) -> list[_Axis]:
-    require_choice("Resize", "keep_aspect_ratio_policy", policy, ("stretch", "not_larger", "not_smaller"))
     given = [one for one in (scales, sizes) if one is not None and one.size]
     if len(given) != 1 or given[0].shape != (len(lengths),):
         raise ValueError(f"Resize takes either scales or sizes, with a number for each of {len(lengths)} axes")

@@ -1,10 +1,10 @@
 """Rotary position embeddings: each pair of a head's features turns by an angle that depends on the token's position."""
 
 import math
+from typing import Annotated
 
 import numpy as np
 
-from ..arguments import require_choice
 from ..definition import onnx_operator
 from ..dtypes import INDICES, Array, is_on_host, namespace_of, rounded_like, widened
 from .heads import merged_heads, split_heads
@@ -45,13 +45,12 @@ def runtime_rotary_embedding(
     cos_cache: Array,
     sin_cache: Array,
     interleaved: int = 0,
-    is_packed_batching: int = 0,
+    is_packed_batching: Annotated[int, (0,)] = 0,
     num_heads: int = 0,
     rotary_embedding_dim: int = 0,
     scale: float = 1.0,
 ) -> Array:
     """ONNX Runtime's, in which `position_ids` may be just the first position. As there, `scale` has no effect."""
-    require_choice("RotaryEmbedding", "is_packed_batching", is_packed_batching, (0,))
     if input.ndim < 3 or cos_cache.ndim != 2:
         raise ValueError(f"RotaryEmbedding cannot turn shape {tuple(input.shape)} by a table {tuple(cos_cache.shape)}")
     if position_ids.ndim < 2:

@@ -1,13 +1,13 @@
 """The attention operators of ONNX Runtime's own domain, as its optimizer and its model builder write them."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from gpuarray.core.primitives.attention.formula import Operands
 
-from ..arguments import require_choice, scalar
+from ..arguments import scalar
 from ..definition import onnx_operator
 from ..dtypes import INDICES, Array, namespace_of, rounded_like, widened
 from ..normalization import rms_normalization
@@ -48,29 +48,29 @@ def group_query_attention(
     position_ids: Array | None = None,
     attention_bias: Array | None = None,
     head_sink: Array | None = None,
-    k_scale: Array | None = None,
-    v_scale: Array | None = None,
+    k_scale: None = None,
+    v_scale: None = None,
     q_norm_weight: Array | None = None,
     k_norm_weight: Array | None = None,
-    query_seqlens: Array | None = None,
+    query_seqlens: None = None,
     *,
     num_heads: int,
     kv_num_heads: int,
     causal: int = 1,
     do_rotary: int = 0,
     k_norm_epsilon: float | None = None,
-    k_quant_type: str = "NONE",
+    k_quant_type: Annotated[str, ("NONE",)] = "NONE",
     kv_cache_bit_width: int = 0,
     local_window_size: int = -1,
     q_norm_epsilon: float | None = None,
     qk_norm_epsilon: float = 1e-6,
-    qk_output: int = 0,
+    qk_output: Annotated[int, (0, 1, 2)] = 0,
     rotary_interleaved: int = 0,
     scale: float = 0.0,
-    sliding_window_cache: int = 0,
+    sliding_window_cache: Annotated[int, (0,)] = 0,
     smooth_softmax: int = -1,
     softcap: float = 0.0,
-    v_quant_type: str = "NONE",
+    v_quant_type: Annotated[str, ("NONE",)] = "NONE",
 ) -> tuple[Array, ...]:
     """Attention over a cache, in which each sequence ends up with `seqlens_k + 1` tokens. Also gives the new cache.
 
@@ -78,10 +78,6 @@ def group_query_attention(
     holds all three. The cache is not quantised, so `kv_cache_bit_width` has no effect.
     """
     name = "GroupQueryAttention"
-    _refuse(name, k_scale=k_scale, v_scale=v_scale, query_seqlens=query_seqlens)
-    require_choice(name, "k_quant_type and v_quant_type", (k_quant_type, v_quant_type), [("NONE", "NONE")])
-    require_choice(name, "sliding_window_cache", sliding_window_cache, (0,))
-    require_choice(name, "qk_output", qk_output, (0, 1, 2))
     if seqlens_k is None or total_sequence_length is None or (key is None) != (value is None):
         raise TypeError(f"{name} needs seqlens_k and total_sequence_length, and key and value together")
     if key is None:
@@ -130,7 +126,7 @@ def group_query_attention(
     since=1,
     domain="com.microsoft",
     widen=False,
-    types={"key_padding_mask": INDICES, "cache_indirection": INDICES},
+    types={"key_padding_mask": INDICES},
     host=("past_sequence_length",),
 )
 def multi_head_attention(
@@ -143,7 +139,7 @@ def multi_head_attention(
     past_key: Array | None = None,
     past_value: Array | None = None,
     past_sequence_length: Array | None = None,
-    cache_indirection: Array | None = None,
+    cache_indirection: None = None,
     *,
     num_heads: int,
     mask_filter_value: float = -10000.0,
@@ -156,7 +152,6 @@ def multi_head_attention(
     Padded keys are not hidden: `mask_filter_value` is added to their scores. `outputs=4` adds the scores.
     """
     name, xp = "MultiHeadAttention", namespace_of(query)
-    _refuse(name, cache_indirection=cache_indirection)
     packed, given = (query, []) if key is None else (key, [query]) if value is None else (None, [query, key, value])
     if packed is not None and (packed.ndim != 5 or packed.shape[3] != 3 - len(given)):
         raise ValueError(f"{name}: packed inputs have shape (batch, tokens, heads, 3 or 2, size), not {packed.shape}")
@@ -200,9 +195,9 @@ def projecting_attention(
     attention_bias: Array | None = None,
     *,
     num_heads: int,
-    do_rotary: int = 0,
+    do_rotary: Annotated[int, (0,)] = 0,
     mask_filter_value: float = -10000.0,
-    past_present_share_buffer: int = 0,
+    past_present_share_buffer: Annotated[int, (0,)] = 0,
     qkv_hidden_sizes: Sequence[int] | None = None,
     rotary_embedding_dim: int = 0,
     scale: float = 0.0,
@@ -210,8 +205,6 @@ def projecting_attention(
     outputs: int = 1,
 ) -> Any:
     """MultiHeadAttention of the thirds of `input @ weights`. `outputs=2` adds the keys and values, stacked."""
-    require_choice("Attention", "do_rotary", do_rotary, (0,))
-    require_choice("Attention", "past_present_share_buffer", past_present_share_buffer, (0,))
     xp, projected = namespace_of(input), product(input, weights)
     size = qkv_hidden_sizes[0] if qkv_hidden_sizes else weights.shape[-1] // 3
     y, *presents = multi_head_attention(
@@ -223,12 +216,6 @@ def projecting_attention(
         unidirectional=unidirectional,
     )
     return y if outputs < 2 else (y, xp.stack(presents))
-
-
-def _refuse(name: str, **inputs: Array | None) -> None:
-    for key, x in inputs.items():
-        if x is not None:
-            raise ValueError(f"{name}: the input {key} is not supported")
 
 
 def _updated(

@@ -5,15 +5,16 @@ import itertools
 import math
 import operator
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, TypeAlias
 
-from ..arguments import integers, require_choice
+from ..arguments import integers
 from ..definition import onnx_operator
 from ..dtypes import ALL_DTYPES, FLOATS, Array, dtype_name, namespace_of, rounded_like, widened
 from .portable import counting, picked
 from .windows import spatial_shape
 
 _GRID_CUBIC = -0.75
+PaddingMode: TypeAlias = Annotated[str, ("zeros", "border", "reflection")]
 
 
 class Tap(NamedTuple):
@@ -71,12 +72,14 @@ def interpolated(x: Array, planes: Array, axes: list[list[Tap]]) -> Array:
 
 @onnx_operator("GridSample", since=20, dtypes=ALL_DTYPES, types={"grid": FLOATS})
 def grid_sample(
-    x: Array, grid: Array, align_corners: int = 0, mode: str = "linear", padding_mode: str = "zeros"
+    x: Array,
+    grid: Array,
+    align_corners: int = 0,
+    mode: Annotated[str, ("nearest", "linear", "cubic")] = "linear",
+    padding_mode: PaddingMode = "zeros",
 ) -> Array:
     """`x` at the points of `grid`, whose last axis has coordinates from -1 to 1, for the last spatial axis first."""
     name, xp = "GridSample", namespace_of(x)
-    require_choice(name, "mode", mode, ("nearest", "linear", "cubic"))
-    require_choice(name, "padding_mode", padding_mode, ("zeros", "border", "reflection"))
     lengths = spatial_shape(name, x)
     if grid.ndim != x.ndim or (grid.shape[0], grid.shape[-1]) != (x.shape[0], len(lengths)) or 0 in lengths:
         raise ValueError(f"{name} cannot sample shape {tuple(x.shape)} with a grid of shape {tuple(grid.shape)}")
@@ -97,10 +100,13 @@ def grid_sample(
 
 @onnx_operator("GridSample", since=16, dtypes=ALL_DTYPES, types={"grid": FLOATS})
 def planar_grid_sample(
-    x: Array, grid: Array, align_corners: int = 0, mode: str = "bilinear", padding_mode: str = "zeros"
+    x: Array,
+    grid: Array,
+    align_corners: int = 0,
+    mode: Annotated[str, ("nearest", "bilinear", "bicubic")] = "bilinear",
+    padding_mode: PaddingMode = "zeros",
 ) -> Array:
     """Before opset 20, the modes were named for two dimensions."""
-    require_choice("GridSample", "mode", mode, ("nearest", "bilinear", "bicubic"))
     return grid_sample(x, grid, align_corners, mode.removeprefix("bi"), padding_mode)
 
 

@@ -1,18 +1,17 @@
 """The windows that convolution and pooling slide over the spatial axes of an array (batch, channels, *spatial)."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 import gpuarray
 from gpuarray.api.linalg.convolution import Slide
 
-from ..arguments import integers, require_choice
+from ..arguments import integers
 from ..dtypes import Array, namespace_of
 from .portable import counting, on_gpuarray, padded, picked
 
 Ints: TypeAlias = Sequence[int] | None
-
-AUTO_PADS = ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
+AutoPad: TypeAlias = Annotated[str, ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")]
 
 
 def per_axis(name: str, key: str, values: Any, count: int, least: int) -> list[int]:
@@ -43,8 +42,7 @@ def with_total_pad(slide: Slide, total: int, auto_pad: str) -> Slide:
     return slide._replace(before=before, after=total - before)
 
 
-def auto_padded(name: str, slides: list[Slide], lengths: Sequence[int], auto_pad: str) -> list[Slide]:
-    require_choice(name, "auto_pad", auto_pad, AUTO_PADS)
+def auto_padded(slides: list[Slide], lengths: Sequence[int], auto_pad: str) -> list[Slide]:
     if auto_pad == "NOTSET":
         return slides
     totals = [slide.span - 1 - (length - 1) % slide.stride for slide, length in zip(slides, lengths, strict=True)]

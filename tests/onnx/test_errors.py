@@ -33,6 +33,22 @@ def test_all_that_is_unsupported_is_listed_before_anything_is_uploaded():
     assert not change.bytes_uploaded and not backend.is_compatible(model)
 
 
+def test_values_of_attributes_and_inputs_that_are_not_supported_fail_at_load():
+    model = parsed("""g (float[1, 1, 4] x, int32[1] n) => (float[1, 1, 4] y) {
+        a = Resize<mode = "area", nearest_mode = "even">(x, , x)
+        b = MaxPool<auto_pad = "SAME">(a)
+        c = RNN<activations = ["tanh", "Gelu"]>(b, x, x)
+        d = Relu(c, c)
+        y = com.microsoft.GroupQueryAttention<num_heads = 1, kv_num_heads = 1, k_quant_type = "PER_TENSOR">
+            (d, d, d, , , n, n, , , , , , x)
+    }""")
+    with pytest.raises(UnsupportedModelError) as raised:
+        InferenceSession(model)
+    for part in ("'area'", "'even'", "'SAME'", "'kernel_shape'", "'Gelu'", "2 inputs", "'PER_TENSOR'", "k_scale"):
+        assert part in str(raised.value)
+    assert "'tanh'" not in str(raised.value)
+
+
 @pytest.mark.parametrize("opset", [6, 1000])
 def test_an_opset_that_is_too_old_or_too_new(opset):
     with pytest.raises(UnsupportedModelError, match=f"Add of opset {opset}"):
