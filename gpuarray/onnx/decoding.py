@@ -1,13 +1,10 @@
 """Replays the steps of a decoder, although its caches are longer at each.
 
-That takes a graph in which only GroupQueryAttention reads the caches. It is split in two. The prologue works out the
-lengths on the host, at every step. The body gets the caches' whole buffers, and the lengths as data on the device, so
-it runs the same kernels until the buffers are full.
+The prologue is interpreted at every step. The body gets the caches' whole buffers, masks that are padded to match, and
+the lengths as data on the device, so it runs the same kernels until the buffers are full.
 """
 
 import functools
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,71 +12,128 @@ import numpy as np
 
 import gpuarray as xp
 from gpuarray.core.array import GPUArray
-from gpuarray.core.primitive import Primitive, bind, interpreting
-from gpuarray.core.primitives import writes
-from gpuarray.core.primitives.attention.formula import Operands
-from gpuarray.graph.node import Check, Node, merged
+from gpuarray.graph.node import merged
+from gpuarray.onnx.appending import LENGTHS, POSITIONS, TABLES, append, padded
 from gpuarray.onnx.caches import Caches
-from gpuarray.onnx.program import ABSENT, METADATA, Action, Block, Constants, Feeds, Frame, Step
+from gpuarray.onnx.containers import identity
+from gpuarray.onnx.layers import AXIS, Layer, NotAnAppend
+from gpuarray.onnx.program import ABSENT, Block, Constants, Feeds, Frame, Step
 from gpuarray.onnx.replay import Replays
+from gpuarray.onnx.splitting import Split
 from gpuarray.onnx.values import owned, uploaded
-
-#: Positions among the inputs of GroupQueryAttention, and the axis of tokens in a cache.
-_PASTS, _LAST_POSITIONS, _TOTAL, _TABLES, _POSITIONS_AND_BIAS = slice(3, 5), 5, 6, slice(7, 9), slice(9, 11)
-_AXIS = 2
-
-
-class _NotAnAppend(Exception):
-    """The step does something other than add its tokens to the end of each cache."""
 
 
 class Decoder:
-    """Of a block that `split` takes."""
+    """For the runs that are like an observed one, which added `count` tokens, but for the length of the caches."""
 
-    def __init__(self, block: Block, prologue: list[Step], layers: list[Step], constants: Constants) -> None:
-        self._block, self._constants, self._replays = block, constants, Replays()
-        self._pasts = [slot for layer in layers for slot in layer.inputs[_PASTS]]
-        self._presents = [slot for layer in layers for slot in layer.outputs[1:3]]
-        self._lengths = layers[0].inputs[_LAST_POSITIONS], layers[0].inputs[_TOTAL]
-        self._tables = [*{slot for layer in layers for slot in layer.inputs[_TABLES]} - {ABSENT}]
-        self._longest = min((len(constants.values[slot]) for slot in self._tables), default=2**31 - 1)
-        #: For where the new tokens start, where they end, and their count; and for their rows of each rotary table.
-        extra, rows = [constants.new_slot() for _ in range(3)], {slot: constants.new_slot() for slot in self._tables}
-        hoisted, changed = {*map(id, prologue)}, {id(layer): _on_buffers(layer, extra, rows) for layer in layers}
-        steps = [changed.get(id(step), step) for step in block.steps if id(step) not in hoisted]
+    def __init__(
+        self, block: Block, layers: list[Layer], constants: Constants, observed: dict[int, Any], count: int
+    ) -> None:
+        self._block, self._count, self._replays = block, count, Replays()
+        self._pasts = [slot for layer in layers for slot in layer.pasts]
+        self._presents = [slot for layer in layers for slot in layer.presents]
+        cached, pasts = observed[self._pasts[0]].shape[AXIS], set(self._pasts)
+        others = [slot for slot in block.inputs if slot not in pasts]
+        growing = {slot for slot in others if np.shape(observed[slot])[-1:] == (cached + count,)}
+        #: For each input, the axis that grows.
+        self._axes = [AXIS if slot in pasts else -1 if slot in growing else None for slot in block.inputs]
+        self._first = block.inputs.index(self._pasts[0])
+        self._forms = self._forms_of([observed[slot] for slot in block.inputs])
+        split = Split(block, layers, constants, observed, growing)
+        self._constants, self._assumed = split.constants, {slot: observed[slot] for slot in split.assumed}
+        #: For where the new tokens start, where they end, and their count.
+        self._extra = [self._constants.new_slot() for _ in range(3)]
+        #: The slots of the body for the new tokens' rows of each rotary table, and for each padded mask.
+        self._rows, self._masks = dict[int, int](), dict[int, int]()
+        self._lengths: dict[tuple[int, ...], None] = {}
+        steps = [self._on_buffers(step, split) if isinstance(step, Layer) else step for step in split.steps]
+        self._build(split, steps)
+        self._longest = min((len(self._constants.values[slot]) for slot in self._rows), default=2**31 - 1)
+
+    def _on_buffers(self, layer: Layer, split: Split) -> Step:
+        inputs, constants = dict(enumerate(layer.step.inputs)), self._constants
+        for at in layer.signature.masks:
+            if (mask := split.same(layer.input(at))) != ABSENT:
+                inputs[at] = self._masks.setdefault(mask, constants.new_slot())
+        if layer.step.operator == "GroupQueryAttention":
+            self._lengths[tuple([split.same(layer.input(at)) for at in LENGTHS])] = None
+            inputs |= {at: layer.input(at) for at in TABLES} | dict.fromkeys(LENGTHS, ABSENT)
+            tables = [constants.values[inputs[at]] for at in TABLES]
+            if layer.input(POSITIONS) == ABSENT and {inputs[at] for at in TABLES} != {ABSENT}:
+                if any(getattr(table, "ndim", 0) != 2 for table in tables):
+                    raise NotAnAppend
+                inputs |= {at: self._rows.setdefault(inputs[at], constants.new_slot()) for at in TABLES}
+        action = functools.partial(append, layer)
+        return replace(
+            layer.step, action=action, inputs=(*inputs.values(), *self._extra), outputs=layer.step.outputs[:1]
+        )
+
+    def _build(self, split: Split, steps: list[Step]) -> None:
+        block, lengths = self._block, [slot for pair in self._lengths for slot in pair]
         results = [slot for slot in block.outputs if slot not in self._presents]
-        read = {*results, *[slot for step in steps for slot in step.inputs + step.captured]}
-        self._given = [slot for slot in block.inputs if slot in read and slot not in self._pasts]
-        derived = [slot for step in prologue for slot in step.outputs if slot in read]
-        self._prologue = Block(prologue, block.inputs, [*self._lengths, *derived], is_for_host=True)
-        self._body = Block(steps, [*rows.values(), *extra, *derived, *self._given, *self._pasts], results)
-        #: A layer whose attention no output needs would be dropped, and its caches with it.
-        self.is_whole = sum(step.operator == layers[0].operator for step in self._body.steps) == len(layers)
+        read = {*results, *[slot for step in steps for slot in step.inputs + step.captured]} - {*self._pasts}
+        needs = sorted(read & split.varying)
+        derived = [*dict.fromkeys(map(split.same, needs))]
+        steps = [Step("Identity", "", identity, (split.same(n),), (n,)) for n in needs if n not in derived] + steps
+        self._given = [slot for slot in block.inputs if slot in read and slot not in derived]
+        inputs = [*self._rows.values(), *self._extra, *self._masks.values(), *derived, *self._given, *self._pasts]
+        self._body = Block(steps, inputs, [*results, *self._assumed])
+        on_device = {slot for step in block.steps if not step.is_for_host for slot in step.outputs}
+        #: For each of `derived`: whether the body should get it as data, even if the host has computed it.
+        self._is_data = [slot in on_device for slot in derived]
+        on_host = [*lengths, *[slot for slot in derived if slot not in on_device]]
+        self._prologue = Block(split.early, [split.count, *block.inputs], [*lengths, *self._masks, *derived], on_host)
+        # A layer whose result no output needs would be dropped, and its caches with it.
+        kept = {slot for step in self._body.steps for slot in step.inputs}
+        if ABSENT in lengths or not split.late.isdisjoint([*lengths, *self._masks]) or not kept >= {*self._pasts}:
+            raise NotAnAppend
+
+    def _forms_of(self, given: list[Any]) -> list[Any]:
+        """The dtypes and shapes, with the length of the caches taken off the axes that grow."""
+        cached, forms = given[self._first].shape[AXIS], []
+        for x, axis in zip(given, self._axes, strict=True):
+            forms.append(form := [] if x is None else [x.dtype, *x.shape])
+            if axis is not None:
+                form[axis + (axis > 0)] -= cached
+        return forms
+
+    def accepts(self, given: list[Any]) -> bool:
+        has_ranks = [0 if x is None else x.ndim + 1 for x in given] == [*map(len, self._forms)]
+        return has_ranks and self._forms_of(given) == self._forms
 
     def run(self, given: list[Any], caches: Caches) -> list[Any] | None:
-        """The block's outputs, or None if these inputs need the general way."""
+        """The block's outputs, or None if these inputs need the general way. NotAnAppend says that all do."""
         feeds = Feeds()
         values = dict(zip(self._block.inputs, uploaded(feeds, given), strict=True))
         pasts, frame = [values[slot] for slot in self._pasts], Frame(self._constants, feeds)
-        last_positions, total, *derived = self._prologue.run(frame, [*values.values()])
-        last_positions, total = frame.to_host(last_positions), frame.to_host(total)
-        sizes = {x.shape[:3:2] if isinstance(x, GPUArray) and x.ndim == 4 else (0, 0) for x in pasts}
-        (batch, cached), total = sizes.pop(), total.item() if total.size == 1 and total.dtype.kind == "i" else 0
-        if sizes or not 0 < cached < total <= self._longest or last_positions.ravel().tolist() != [total - 1] * batch:
+        batch, _, cached, _ = pasts[0].shape
+        total, count = cached + self._count, np.array(self._count)
+        if not cached or total > self._longest:
             return None
-        if list in map(type, derived + given):
-            return None
+        early = iter(self._prologue.run(frame, [count, *values.values()]))
+        for _ in self._lengths:
+            if [frame.to_host(next(early)).ravel().tolist() for _ in LENGTHS] != [[total - 1] * batch, [total]]:
+                return None
+        masks = [frame.to_device(next(early)) for _ in self._masks]
+        derived = [
+            feeds.upload(x) if is_data and isinstance(x, np.ndarray) else x
+            for x, is_data in zip(early, self._is_data, strict=True)
+        ]
+        if list in map(type, derived) or any(x.ndim < 2 or x.shape[-1] not in (1, total) for x in masks):
+            raise NotAnAppend
         feeds.read.clear()  # what the body needs of that is in `derived`
-        buffers = [caches.take_buffer(x, _AXIS, total) for x in pasts]
-        others = [x if id(x) in feeds.originals else owned(x) for x in derived + [values[at] for at in self._given]]
-        inputs = [xp.asarray(np.full(batch, total, np.int32)), np.array(total - cached), *others, *buffers]
-        try:
-            results = self._replays.run(functools.partial(self._interpret, feeds), inputs, feeds)
-        except _NotAnAppend:
-            return None
+        buffers = [caches.take_buffer(x, AXIS, total) for x in pasts]
+        masks = [padded(x, buffers[0].shape[AXIS]) for x in masks]
+        if masks and any(x.shape[AXIS] != buffers[0].shape[AXIS] for x in buffers):
+            raise NotAnAppend
+        others = [
+            x if id(x) in feeds.originals else owned(x) for x in masks + derived + [*map(values.get, self._given)]
+        ]
+        inputs = [xp.asarray(np.full(batch, total, np.int32)), count, *others, *buffers]
+        results = self._replays.run(functools.partial(self._interpret, feeds), inputs, feeds)
         _finish([y for y in results if isinstance(y, GPUArray)], buffers)
-        outputs = dict(zip(self._body.outputs, results, strict=True))
-        outputs.update(zip(self._presents, [caches.front(x, _AXIS, total) for x in buffers], strict=True))
+        outputs = dict(zip(self._body.outputs, results, strict=False))
+        outputs.update(zip(self._presents, [caches.front(x, AXIS, total) for x in buffers], strict=True))
         return [outputs[slot] for slot in self._block.outputs]
 
     def _interpret(self, feeds: Feeds, inputs: list[Any]) -> list[Any]:
@@ -87,9 +141,13 @@ class Decoder:
         starts = totals - count.item()
         lengths = starts + count.item()  # a temporary keeps its buffer from step to step, unlike an input
         positions = totals[:1] - count.item() + xp.arange(count.item(), dtype=xp.int32)
-        rows = [xp.take(frame.to_device(frame.values[slot]), positions, 0, mode="clip") for slot in self._tables]
+        rows = [xp.take(frame.to_device(frame.values[slot]), positions, 0, mode="clip") for slot in self._rows]
         xp.evaluate(starts, lengths, *rows)  # once for all the layers
-        return [*map(owned, self._body.run(frame, [*rows, starts, lengths, count, *others]))]
+        results = self._body.run(frame, [*rows, starts, lengths, count, *others])
+        first = len(results) - len(self._assumed)
+        if not all(map(np.array_equal, results[first:], self._assumed.values())):
+            raise NotAnAppend
+        return [*map(owned, results[:first])]
 
 
 def _finish(results: list[GPUArray], buffers: list[GPUArray]) -> None:
@@ -98,79 +156,3 @@ def _finish(results: list[GPUArray], buffers: list[GPUArray]) -> None:
     checks = merged((), tuple([check for y in results for check in y._node.checks]))
     for buffer in buffers:
         buffer._node.checks = checks
-
-
-def split(block: Block, constants: Constants) -> Decoder | None:
-    """None unless the caches go straight from the inputs, through their layers, to the outputs."""
-    late, prologue, readers = set[int](), [], Counter(block.outputs)
-    for step in block.steps:
-        if (step.is_for_host or step.operator in METADATA) and not step.captured and late.isdisjoint(step.inputs):
-            prologue.append(step)
-        else:
-            late.update(step.outputs)
-            readers.update(step.inputs + step.captured)
-    layers = [step for step in block.steps if step.operator == "GroupQueryAttention"]
-
-    def suits(layer: Step) -> bool:
-        pasts, presents, lengths = layer.inputs[_PASTS], layer.outputs[1:], layer.inputs[_LAST_POSITIONS : _TOTAL + 1]
-        return (
-            len(pasts) == len(presents) == len(lengths) == 2
-            and all(slot in block.inputs and readers[slot] == 1 for slot in pasts)
-            and all(slot in block.outputs and readers[slot] == 1 for slot in presents)
-            and lengths == layers[0].inputs[_LAST_POSITIONS : _TOTAL + 1]
-            and {ABSENT, *late}.isdisjoint(lengths)
-            and all(slot == ABSENT or getattr(constants.values[slot], "ndim", 0) == 2 for slot in layer.inputs[_TABLES])
-            and all(slot == ABSENT for slot in layer.inputs[_POSITIONS_AND_BIAS])
-        )
-
-    decoder = Decoder(block, prologue, layers, constants.copy()) if layers and all(map(suits, layers)) else None
-    return decoder if decoder and decoder.is_whole else None
-
-
-def _on_buffers(layer: Step, extra: list[int], rows: dict[int, int]) -> Step:
-    inputs = [*layer.inputs, *extra]
-    inputs[_TABLES] = [rows.get(slot, slot) for slot in inputs[_TABLES]]
-    inputs[_LAST_POSITIONS] = inputs[_TOTAL] = ABSENT
-    return replace(layer, action=functools.partial(_append, layer.action), inputs=(*inputs,), outputs=layer.outputs[:1])
-
-
-def _append(action: Action, frame: Frame, step: Step, inputs: list[Any]) -> Sequence[Any]:
-    """Applies the operator as if the new tokens were all, and widens its attention to the caches."""
-    *inputs, starts, lengths, count = inputs
-    tokens, widening = count.item(), _Widening(inputs[_PASTS], starts, lengths)
-    if inputs[0].shape[:2] != (len(starts), tokens):
-        raise _NotAnAppend
-    inputs[_PASTS] = None, None
-    inputs[_LAST_POSITIONS], inputs[_TOTAL] = np.full(len(starts), tokens - 1, np.int32), count
-    with interpreting(widening):
-        return action(frame, step, inputs)[:1]
-
-
-class _Widening:
-    """An interpreter of primitives: attention writes its keys and values to the buffers, and attends to all there."""
-
-    def __init__(self, buffers: list[GPUArray], starts: GPUArray, lengths: GPUArray) -> None:
-        self._buffers, self._starts, self._lengths = buffers, starts, lengths
-
-    def process(self, primitive: Primitive[Any], arguments: tuple[Any, ...]) -> Any:
-        if primitive.name != "attention":
-            return bind(primitive, *arguments)
-        operands, (keys, values) = Operands(*arguments[:-1]), self._buffers
-        checks = self._write(keys, operands.keys) + self._write(values, operands.values)
-        operands = operands._replace(keys=keys, values=values, lengths=self._lengths, offsets=self._starts)
-        result = bind(primitive, *operands, arguments[-1])
-        result._node.checks = merged(result._node.checks, checks)
-        return result
-
-    def _write(self, buffer: GPUArray, new: GPUArray) -> tuple[Check, ...]:
-        """Gives the deferred errors of `new`. Written with it, they would turn into new ones for each buffer."""
-        if (new.dtype, new.shape[1::2]) != (buffer.dtype, buffer.shape[1::2]):
-            raise _NotAnAppend
-        node = Node("cast", new.dtype, new.size, (new._read(),))
-        checks, node.checks = node.checks, ()
-        batch, heads, tokens, size = new.shape
-        lines = xp.arange(batch * heads, dtype=xp.uint32).reshape(batch, heads, 1, 1) * buffer.shape[_AXIS]
-        firsts = (lines + xp.astype(self._starts[:1], xp.uint32)) * size
-        positions = firsts + xp.arange(tokens * size, dtype=xp.uint32).reshape(tokens, size)
-        writes.write_at(buffer, positions, GPUArray._of(node, new.shape, new.device))
-        return checks

@@ -149,16 +149,17 @@ class Block:
     """The steps that some outputs need, each of which lets go of the values that it is the last to read.
 
     That matters beyond memory: the planner stores an array that someone still holds, and fuses the others.
+    Only the host needs the outputs that are `for_host`.
     """
 
     def __init__(
-        self, steps: Sequence[Step], inputs: Iterable[int], outputs: Iterable[int], is_for_host: bool = False
+        self, steps: Sequence[Step], inputs: Iterable[int], outputs: Iterable[int], for_host: Iterable[int] = ()
     ) -> None:
         self.inputs, self.outputs = tuple(inputs), tuple(outputs)
         made, returned = {slot for step in steps for slot in step.outputs}, set(self.outputs)
         own = made.union(self.inputs)
-        needed, on_device, on_host = set(self.outputs), set[int](), set[int]()
-        (on_host if is_for_host else on_device).update(self.outputs)
+        needed, on_host = set(self.outputs), set(for_host)
+        on_device = needed - on_host
         kept = []
         for step in reversed(steps):
             if needed.isdisjoint(step.outputs):
