@@ -59,19 +59,22 @@ class _Backlog:
 
 
 class _Thread(threading.local):
+    #: The nodes that it makes are likely never to be evaluated, so nothing runs before it is asked for.
+    is_paused = False
+
     def __init__(self) -> None:
         self.backlogs = weakref.WeakKeyDictionary[Device, _Backlog]()
         self.device: Device | None = None
         self.backlog = _Backlog()
 
 
-_thread = _Thread()
+thread = _Thread()
 
 
 def _backlog(device: Device) -> _Backlog:
-    if _thread.device is not device:
-        _thread.device, _thread.backlog = device, _thread.backlogs.setdefault(device, _Backlog())
-    return _thread.backlog
+    if thread.device is not device:
+        thread.device, thread.backlog = device, thread.backlogs.setdefault(device, _Backlog())
+    return thread.backlog
 
 
 def alive(references: Iterable[weakref.ref[Node]]) -> list[Node]:
@@ -84,14 +87,14 @@ def prune(references: list[weakref.ref[Node]]) -> None:
 
 
 def note_summary(device: Device, reference: weakref.ref[Node]) -> None:
-    summaries = (_thread.backlog if _thread.device is device else _backlog(device)).summaries
+    summaries = (thread.backlog if thread.device is device else _backlog(device)).summaries
     summaries.append(reference)
     if not len(summaries) % PRUNING:
         prune(summaries)
 
 
 def note_readers(device: Device, readers: list[weakref.ref[Node]]) -> None:
-    backlog = _thread.backlog if _thread.device is device else _backlog(device)
+    backlog = thread.backlog if thread.device is device else _backlog(device)
     backlog.readers.append(readers)
     if not len(backlog.readers) % PRUNING:
         _summaries(backlog)
@@ -114,7 +117,9 @@ def _is_summary(node: Node) -> bool:
 
 def note_deep(device: Device, node: Node) -> None:
     global watched_depth
-    backlog = _thread.backlog if _thread.device is device else _backlog(device)
+    if thread.is_paused:
+        return
+    backlog = thread.backlog if thread.device is device else _backlog(device)
     depth, recorder = node.depth, execution.thread.recorder
     first = _DEPTH if recorder is None else _RECORDED_DEPTH
     if backlog.recorder != id(recorder):
@@ -218,6 +223,8 @@ def _storable(ends: list[Node], size: int) -> list[Node]:
 def _relieve(device: Device) -> None:
     """Memory in use has grown. Evaluate what has been waiting since the last time, if that frees any."""
     global watched_depth
+    if thread.is_paused:
+        return
     engine, backlog = device._engine, _backlog(device)
     allowed = min(_MAX_PINNED_BYTES, engine.pool.limit / 4)
     with engine.lock:

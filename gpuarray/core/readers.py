@@ -44,7 +44,7 @@ def hold(root: GPUArray, write: Node) -> None:
 def release(root: GPUArray, *operands: Node) -> None:
     """Prepare an array for a small write of these operands."""
     readers, device = root._readers, root._device
-    if not readers or not (oldest := _oldest(readers)) or device._engine.is_busy():
+    if not readers or not (oldest := _oldest(readers)) or backlog.thread.is_paused or device._engine.is_busy():
         return
     others = _others(readers, operands, oldest)
     if root._node.op is not STORED:

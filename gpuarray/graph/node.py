@@ -135,6 +135,8 @@ _REMEMBERED_PARTS = 8
 
 def merged(checks: tuple[Check, ...], others: tuple[Check, ...]) -> tuple[Check, ...]:
     """The pending checks of both. Those that would raise the same error become one, so a loop gathers no pile."""
+    if len(others) == 1 and others[0].failed is not None and (not checks or checks is others):
+        return others  # the usual case, at each operation that follows a checked one
     kinds: dict[tuple[type[Exception], str, bool], Check] = {}
     for check in checks + others:
         flag = check.failed

@@ -14,7 +14,7 @@ from gpuarray.core.array import GPUArray, as_ndarray
 from gpuarray.core.dtypes import DEFAULT
 from gpuarray.core.primitive import thread
 from gpuarray.onnx.program import Feeds
-from gpuarray.transforms.jit.recording import Recording
+from gpuarray.transforms.jit.recording import PureRecording
 from gpuarray.transforms.jit.script import Refusal
 from gpuarray.transforms.jit.tape import Tape
 
@@ -25,17 +25,6 @@ Run: TypeAlias = Callable[[list[Any]], list[Any]]
 _MAX_KINDS, _MAX_RECORDINGS = 64, 8
 #: What each recording may keep for its temporaries. Kernels on larger ones outlast the making of their bind groups.
 _SCRATCH_BYTES = 2 << 20
-
-
-class _Recording(Recording):
-    """Of a function that is known to use only its inputs, and weights that never change."""
-
-    def note_read(self) -> Any:
-        self.refusal = Refusal("reads from the device")
-
-    def finish(self, made: list[GPUArray]) -> list[GPUArray]:
-        self._others.clear()
-        return super().finish(made)
 
 
 class _Replay(NamedTuple):
@@ -115,7 +104,7 @@ def _recent(table: dict[Hashable, Any], key: Hashable, default: Any, most: int) 
 
 
 def _record(function: Run, inputs: list[Any], feeds: Feeds, kind: _Kind) -> tuple[list[Any], _Replay | None]:
-    recording, arrays = _Recording(), [x for x in inputs if isinstance(x, GPUArray)]
+    recording, arrays = PureRecording(), [x for x in inputs if isinstance(x, GPUArray)]
     if masked.waiting:
         masked.settle_all()
     try:

@@ -1,6 +1,6 @@
 """Random differentiable programs, with views, writes and reads on the way. `check_grads` is their pass rule."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from random import Random
 from typing import Any
@@ -14,6 +14,7 @@ from gpuarray.testing.gradients import check_grads_at
 _STATE = ("a", "b", "c")
 #: From the larger on, reverse mode computes values again. Among so many elements, some would lie on a kink.
 _SMALL, _LARGE = 5, 128
+_CALLS = 4
 #: `v` is a view of one of the arrays, and `p` has indices, some of them twice.
 _SMOOTH = (
     "{0} * {1}",
@@ -81,7 +82,7 @@ def random_differentiable(random: Random) -> Differentiable:
 
 
 def check_differentiable(program: Differentiable) -> None:
-    """Raises AssertionError if forward mode, reverse mode and differences disagree, or `vmap` and a loop do."""
+    """Raises AssertionError if the two modes and differences disagree, or `vmap` and a loop, or `grad` and `vjp`."""
     numbers, body = np.random.default_rng(program.seed), compile("\n".join(program.body), "body", "exec")
     picks = gpuarray.asarray(numbers.integers(0, program.side, program.side))
 
@@ -94,5 +95,22 @@ def check_differentiable(program: Differentiable) -> None:
     point = numbers.uniform(-1, 1, (len(_STATE), program.side, program.side))
     try:
         check_grads_at(function, list(point), numbers, order=1, batches=True, tolerance=1e-6)
+        _check_repeated(function, numbers, point.shape)
     except Exception as error:
         raise Failure(f"{type(error).__name__}: {' '.join(str(error).split())[:400]}") from error
+
+
+def _check_repeated(function: Callable[..., list[Any]], numbers: np.random.Generator, shape: tuple[int, ...]) -> None:
+    """Often enough for a replay, each time at a new point."""
+
+    def total(*arrays: gpuarray.GPUArray) -> Any:
+        return sum([gpuarray.sin(y).sum() for y in function(*arrays)])
+
+    for _ in range(_CALLS):
+        point = [*map(gpuarray.asarray, numbers.uniform(-1, 1, shape))]
+        value, found = gpuarray.value_and_grad(total, range(len(point)))(*point)
+        gpuarray.evaluate(value, *found)
+    wanted, pull = gpuarray.vjp(total, *point)
+    for ours, theirs in zip([value, *found], [wanted, *pull(1.0)], strict=True):
+        margin = 1e-9 * (1 + float(abs(theirs).max()))
+        np.testing.assert_allclose(ours.get(), theirs.get(), 0, margin, err_msg="a repeated grad, against vjp")

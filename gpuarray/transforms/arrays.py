@@ -9,6 +9,7 @@ import numpy as np
 from gpuarray.core import host
 from gpuarray.core.array import GPUArray, Spec
 from gpuarray.core.primitives import sources, views
+from gpuarray.core.primitives.checks import with_errors_of
 from gpuarray.core.primitives.elementwise import cast, compute
 from gpuarray.core.primitives.linalg.stacks import real
 from gpuarray.core.primitives.reductions import fold
@@ -43,6 +44,13 @@ def as_array(name: str, value: Any, dtype: DType | None = None) -> GPUArray:
 def as_result(x: GPUArray) -> GPUArray:
     """A copy for the caller. If it is 0-d, it acts as a scalar."""
     result = views.copy(x)
+    result._flags = 0
+    return result
+
+
+def as_derivative(found: GPUArray | None, spec: Spec, outputs: Sequence[GPUArray]) -> GPUArray:
+    """A result for the caller, where None is zero. It raises the deferred errors of outputs that it does not need."""
+    result = with_errors_of(zeros(spec) if found is None else found, *outputs)
     result._flags = 0
     return result
 

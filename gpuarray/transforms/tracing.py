@@ -29,6 +29,14 @@ def check_callable(name: str, function: object) -> None:
         raise TypeError(f"{name} takes a function, not {type(function).__name__}")
 
 
+def owner_of(x: GPUArray) -> GPUArray:
+    """The array that holds the elements which `x` shows."""
+    base = x._root
+    while isinstance(base, Lens):
+        base = base.owner
+    return base
+
+
 class Custom(NamedTuple):
     """A call of a `custom_vjp` function, over flat lists of arrays."""
 
@@ -93,10 +101,7 @@ class Trace(Interceptor, Generic[State]):
         record.state = state
 
     def traces(self, x: GPUArray) -> bool:
-        base = x._root
-        while isinstance(base, Lens):
-            base = base.owner
-        return self.state(base) is not None
+        return self.state(owner_of(x)) is not None
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -111,9 +116,12 @@ class Trace(Interceptor, Generic[State]):
         finally:
             thread.sentries -= 1
             sentries.remove(self._check_thread)
+        self.end()
+
+    def end(self) -> None:
         for record in [*self._records.values()]:
             if record.is_own and record.state is not None and type(array := record()) is GPUArray:
-                _escape(array, self.name)
+                escape(array, self.name)
         self._records.clear()
 
     def _check_thread(self, arguments: tuple[Any, ...]) -> None:
@@ -131,7 +139,7 @@ class Trace(Interceptor, Generic[State]):
         is_traced = has_lens = False
         for x in arguments:
             if not isinstance(x, GPUArray):
-                break
+                continue  # an operand that is left out may come before others
             base = x if x._base is None else x._base
             if isinstance(base, Lens):
                 has_lens, is_traced = True, is_traced or self.traces(base)
@@ -194,6 +202,6 @@ class Escaped(GPUArray):
         return f"<array of shape {self._shape} that escaped from {self._transform}>"
 
 
-def _escape(x: Any, transform: str) -> None:
+def escape(x: Any, transform: str) -> None:
     del x._node
     x._readers, x.__class__ = transform, Escaped

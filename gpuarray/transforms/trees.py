@@ -5,9 +5,13 @@ import dataclasses
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from gpuarray.core.array import GPUArray
+
 
 def _keys(tree: Any) -> list[Any] | None:
     """None for a leaf."""
+    if type(tree) is GPUArray:
+        return None
     if isinstance(tree, tuple | list):
         return list(range(len(tree)))
     if isinstance(tree, dict):
@@ -36,6 +40,8 @@ def _rebuilt(like: Any, keys: list[Any], children: list[Any]) -> Any:
 
 def tree_map(function: Callable[[Any], Any], tree: Any) -> Any:
     """The same structure, with `function` of each leaf."""
+    if type(tree) is tuple or type(tree) is list:
+        return type(tree)([function(x) if type(x) is GPUArray else tree_map(function, x) for x in tree])
     keys = _keys(tree)
     if keys is None:
         return function(tree)
@@ -43,6 +49,8 @@ def tree_map(function: Callable[[Any], Any], tree: Any) -> Any:
 
 
 def leaves(tree: Any) -> list[Any]:
+    if type(tree) is tuple or type(tree) is list:
+        return [leaf for x in tree for leaf in ((x,) if type(x) is GPUArray else leaves(x))]
     keys = _keys(tree)
     return [tree] if keys is None else [leaf for key in keys for leaf in leaves(_child(tree, key))]
 

@@ -14,7 +14,7 @@ from gpuarray.compiler.math.registry import IMPLEMENTATIONS
 from gpuarray.core.primitive import PRIMITIVES
 from gpuarray.core.primitives.elementwise import Elementwise
 from gpuarray.testing import check_grads
-from gpuarray.transforms.derivatives import recipes
+from gpuarray.transforms.derivatives import residuals
 from gpuarray.transforms.derivatives.rules import of_operation
 
 CASES = {}
@@ -235,7 +235,7 @@ def pytest_generate_tests(metafunc):
 
 
 def test_case(request, name, monkeypatch):
-    monkeypatch.setattr(recipes, "LARGE", 0)  # or arrays this small would be kept, and never computed again
+    monkeypatch.setattr(residuals, "LARGE", 0)  # or arrays this small would be kept, and never computed again
     function, drawers = CASES[name]
     order, examples = (2, 2) if request.config.getoption("--sweep") else (_SAMPLE[name], 1)
     generators = st.integers(0, 2**32 - 1).map(np.random.default_rng)

@@ -9,6 +9,7 @@ from gpuarray.core.primitive import Primitive, bind, contexts, primitive, thread
 from gpuarray.core.results import result
 from gpuarray.core.shapes import broadcast
 from gpuarray.graph.dtypes import DType
+from gpuarray.graph.node import Node
 
 
 def _rule(*arguments: GPUArray) -> Spec:
@@ -17,9 +18,13 @@ def _rule(*arguments: GPUArray) -> Spec:
 
 
 def _lower(op: Operation, *arguments: GPUArray) -> GPUArray:
-    *operands, dtype, fast = arguments
-    shape = broadcast(str(op), *[x._shape for x in operands])
-    inputs = tuple([x._read(shape) for x in operands])
+    operands, (dtype, fast), shape = arguments[:-2], arguments[-2:], arguments[0]._shape
+    for x in operands:
+        if x._shape != shape and x._shape:
+            shape = broadcast(str(op), shape, x._shape) if shape else x._shape
+    inputs: tuple[Node, ...] = ()
+    for x in operands:
+        inputs += (x._node if x._layout is None and x._shape == shape else x._read(shape),)
     return result(op, dtype, math.prod(shape), inputs, None, fast, shape, operands[0]._device)  # type: ignore[arg-type]
 
 

@@ -8,5 +8,6 @@
 | `trace` | The interpreter that asks for those maps |
 | `forward` | Applies each map at once, to tangents |
 | `reverse`, `cotangents` | Keeps the maps as a graph, and later applies their transposes |
-| `recipes`, `segments` | What that computes again instead of keeping it: by itself, and under `checkpoint` |
+| `log`, `replay` | Puts reverse mode off, and replays the kernels of a gradient that has come before |
+| `residuals`, `segments` | What that computes again instead of keeping it: by itself, and under `checkpoint` |
 """

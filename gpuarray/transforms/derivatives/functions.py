@@ -9,10 +9,11 @@ import numpy as np
 from gpuarray.core.array import GPUArray, Spec
 from gpuarray.core.primitive import interpreting
 from gpuarray.core.primitives import views
-from gpuarray.core.primitives.checks import with_errors_of
 from gpuarray.graph.dtypes import KIND
-from gpuarray.transforms.arrays import as_array, as_result, converted, full, spec_of, zeros
+from gpuarray.runtime.device import default_device
+from gpuarray.transforms.arrays import as_array, as_derivative, converted, spec_of
 from gpuarray.transforms.derivatives.forward import Forward
+from gpuarray.transforms.derivatives.replay import Gradient
 from gpuarray.transforms.derivatives.reverse import Reverse
 from gpuarray.transforms.derivatives.trace import Differentiation, is_differentiable
 from gpuarray.transforms.tracing import check_callable
@@ -79,7 +80,7 @@ def _run(trace: Differentiation[Any], function: Function, arguments: Any, has_au
                 "Python number, which has no gradient: compute the result with arrays"
             )
         results = tree_map(lambda y: views.copy(as_array(f"the result of a function under {trace.name}", y)), found)
-    return results, tree_map(lambda x: views.copy(x) if isinstance(x, GPUArray) and trace.traces(x) else x, aux)
+    return results, tree_map(lambda x: trace.released(x) if isinstance(x, GPUArray) and trace.traces(x) else x, aux)
 
 
 def _as_direction(what: str, value: Any, spec: Spec) -> GPUArray | None:
@@ -94,29 +95,30 @@ def _as_direction(what: str, value: Any, spec: Spec) -> GPUArray | None:
     return converted(x, spec.dtype)
 
 
-def _as_derivative(found: GPUArray | None, spec: Spec, outputs: list[GPUArray]) -> GPUArray:
-    """It raises the deferred errors of the outputs, even if it is computed without them."""
-    result = with_errors_of(zeros(spec) if found is None else found, *outputs)
-    result._flags = 0
-    return result
+def _started(trace: Reverse, inputs: Any) -> Any:
+    return tree_map(lambda x: trace.start(x) if is_differentiable(x) else views.copy(x), inputs)
+
+
+def _for_each_input(specs: list[Spec], gradients: list[GPUArray], outputs: list[GPUArray]) -> list[GPUArray]:
+    """With zeros for the integers among the inputs."""
+    found = iter(gradients)
+    return [next(found) if KIND[spec.dtype] in "fc" else as_derivative(None, spec, outputs) for spec in specs]
 
 
 def reverse_mode(name: str, function: Function, inputs: Any, has_aux: bool, once: bool) -> tuple[Any, Function, Any]:
     """The results, the function that pulls cotangents back, and the auxiliary data."""
     trace = Reverse(name)
     with trace.running():
-        given = tree_map(lambda x: trace.start(x) if is_differentiable(x) else views.copy(x), inputs)
-        reads, specs = [*map(trace.read, leaves(given))], [*map(spec_of, leaves(given))]
-        results, aux = _run(trace, function, given, has_aux)
+        results, aux = _run(trace, function, _started(trace, inputs), has_aux)
         ends = [*map(trace.read, leaves(results))]
         outputs = [*map(views.copy, leaves(results))]
-    of_inputs, of_results = skeleton(inputs), skeleton(results)
+    specs, of_inputs, of_results = [*map(spec_of, leaves(inputs))], skeleton(inputs), skeleton(results)
 
     def pull(cotangent: Any) -> Any:
         what = f"a cotangent for {name}"
         pairs = zip(matched(what, of_results, cotangent), outputs, strict=True)
-        found = trace.pull_back(ends, [_as_direction(what, g, spec_of(y)) for g, y in pairs], reads, once)
-        return with_leaves(of_inputs, [_as_derivative(g, spec, outputs) for g, spec in zip(found, specs, strict=True)])
+        found = trace.derivatives(ends, [_as_direction(what, g, spec_of(y)) for g, y in pairs], outputs, once)
+        return with_leaves(of_inputs, _for_each_input(specs, found, outputs))
 
     return with_leaves(of_results, map(views.copy, outputs)), pull, aux
 
@@ -129,8 +131,15 @@ def forward_mode(name: str, function: Function, inputs: Any, tangents: Any, has_
         directions = [(x, _as_direction(what, t, spec_of(x))) for x, t in pairs]
         given = with_leaves(inputs, [views.copy(x) if t is None else trace.start(x, t) for x, t in directions])
         results, aux = _run(trace, function, given, has_aux)
-        found = tree_map(lambda y: _as_derivative(trace.tangent(y), spec_of(y), [y]), results)
+        found = tree_map(lambda y: as_derivative(trace.tangent(y), spec_of(y), [y]), results)
         return tree_map(views.copy, results), found, aux
+
+
+def _check_scalar(name: str, value: Any, holomorphic: bool) -> None:
+    if not isinstance(value, GPUArray) or value._shape:
+        what = f"shape {value._shape}" if isinstance(value, GPUArray) else f"a {type(value).__name__}"
+        raise TypeError(f"{name} needs a scalar result, not {what}: sum it, or use has_aux=True, vjp or jacobian")
+    check_output(name, value, holomorphic)
 
 
 def _value_and_grad(
@@ -141,12 +150,14 @@ def _value_and_grad(
     @functools.wraps(fun)
     def both(*arguments: Any, **keywords: Any) -> tuple[Any, Any]:
         function, chosen = of_arguments(name, fun, argnums, arguments, keywords)
-        value, pull, aux = reverse_mode(name, function, as_inputs(name, chosen, holomorphic, allow_int), has_aux, True)
-        if not isinstance(value, GPUArray) or value._shape:
-            what = f"shape {value._shape}" if isinstance(value, GPUArray) else f"a {type(value).__name__}"
-            raise TypeError(f"{name} needs a scalar result, not {what}: sum it, or use has_aux=True, vjp or jacobian")
-        check_output(name, value, holomorphic)
-        gradient, value = pull(full(spec_of(value), 1)), as_result(value)
+        inputs = as_inputs(name, chosen, holomorphic, allow_int)
+        specs = [*map(spec_of, leaves(inputs))]
+        trace = Gradient(name, (specs and specs[0].device) or default_device())
+        with trace.running():
+            value, aux = _run(trace, function, _started(trace, inputs), has_aux)
+            _check_scalar(name, value, holomorphic)
+            value, found = trace.finish(value, name == "value_and_grad")
+        gradient = with_leaves(inputs, _for_each_input(specs, found, [value]))
         return ((value, aux) if has_aux else value), gradient
 
     return both

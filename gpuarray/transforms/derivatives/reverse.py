@@ -15,10 +15,10 @@ from gpuarray.core.array import GPUArray, Spec
 from gpuarray.core.primitive import Primitive, interpreting, thread
 from gpuarray.core.primitives import views
 from gpuarray.graph.layout import Layout
-from gpuarray.transforms.arrays import broadcast_to, converted, spec_of, summed_to, zeros
+from gpuarray.transforms.arrays import as_derivative, broadcast_to, converted, spec_of, summed_to, zeros
 from gpuarray.transforms.derivatives.cotangents import accumulated
 from gpuarray.transforms.derivatives.linear import Deferred, Linear, Optionals
-from gpuarray.transforms.derivatives.recipes import Recipes
+from gpuarray.transforms.derivatives.residuals import Residuals
 from gpuarray.transforms.derivatives.segments import Segment
 from gpuarray.transforms.derivatives.trace import Differentiation
 from gpuarray.transforms.tracing import Trace
@@ -65,13 +65,15 @@ class Reverse(Differentiation[Variable]):
         super().__init__(name)
         #: Set inside `checkpoint`.
         self.segment: Segment | None = None
-        self._recipes = Recipes(math.prod([one.examples for one in thread.interpreters if isinstance(one, Trace)]))
+        self._inputs: list[_Entry] = []
+        self._residuals = Residuals(math.prod([one.examples for one in thread.interpreters if isinstance(one, Trace)]))
 
     def start(self, x: GPUArray) -> GPUArray:
         """A traced copy of `x`."""
         traced = views.copy(x)
-        self.set_state(traced, Variable(_Entry(None, [], [spec_of(x)]), 0))
-        self._recipes.keep(traced)  # the caller has it anyway
+        self._inputs.append(_Entry(None, [], [spec_of(x)]))
+        self.set_state(traced, Variable(self._inputs[-1], 0))
+        self._residuals.keep(traced)  # the caller has it anyway
         return traced
 
     def read(self, x: GPUArray) -> Read | None:
@@ -88,8 +90,8 @@ class Reverse(Differentiation[Variable]):
         return [Variable(entry, number) for number in range(len(results))]
 
     def process(self, primitive: Primitive[Any], arguments: tuple[Any, ...]) -> Any:
-        if primitive.writes and self._recipes.known and isinstance(arguments[0], GPUArray):
-            self._recipes.forget(arguments[0])
+        if primitive.writes and self._residuals.known and isinstance(arguments[0], GPUArray):
+            self._residuals.forget(arguments[0])
         return super().process(primitive, arguments)
 
     def process_traced(self, primitive: Primitive[Any], arguments: tuple[Any, ...]) -> Any:
@@ -101,7 +103,7 @@ class Reverse(Differentiation[Variable]):
         self, primitive: Primitive[Any], arguments: tuple[Any, ...], traced: list[bool], results: list[GPUArray]
     ) -> Sequence[Variable | None]:
         # The rule runs even inside a segment, so that an error comes from the call and not from the way back.
-        variables, recipes = super().derive(primitive, arguments, traced, results), self._recipes
+        variables, residuals = super().derive(primitive, arguments, traced, results), self._residuals
         entry = variables[0] and variables[0].entry
         if self.segment is not None:
             if entry:
@@ -109,23 +111,28 @@ class Reverse(Differentiation[Variable]):
                 entry.linear = self.segment.defer(entry.serial, primitive, arguments, keys)
         elif entry and isinstance(deferred := entry.linear, Deferred):
             # In this order, since the result may follow from operands that are kept just now.
-            kept = [None if x is results[0] else recipes.keep(x) for x in deferred.arrays]
-            recipes.note(primitive, arguments, traced, results[0])
-            kept = [recipes.keep(results[0]) if one is None else one for one in kept]
+            kept = [None if x is results[0] else residuals.keep(x) for x in deferred.arrays]
+            residuals.note(primitive, arguments, traced, results[0])
+            kept = [residuals.keep(results[0]) if one is None else one for one in kept]
             make = deferred.make
-            entry.linear = lambda: make(*map(recipes.value, kept))
-        elif recipes.known:
-            recipes.note(primitive, arguments, traced, results[0])
+            entry.linear = lambda: make(*map(residuals.value, kept))
+        elif residuals.known:
+            residuals.note(primitive, arguments, traced, results[0])
         return variables
 
     def _key(self, x: GPUArray) -> tuple[int, int] | None:
         variable = self.state(x._root)
         return None if variable is None else variable.key
 
-    def pull_back(
-        self, outputs: Sequence[Read | None], cotangents: Optionals, inputs: Sequence[Read | None], once: bool
-    ) -> list[GPUArray | None]:
-        """The cotangents of the inputs. If this is done only `once`, each map is freed when it has been applied."""
+    def derivatives(
+        self, ends: Sequence[Read | None], cotangents: Optionals, outputs: Sequence[GPUArray], once: bool
+    ) -> list[GPUArray]:
+        """`pull_back`, as results for the caller."""
+        pairs = zip(self.pull_back(ends, cotangents, once), self._inputs, strict=True)
+        return [as_derivative(g, entry.specs[0], outputs) for g, entry in pairs]
+
+    def pull_back(self, outputs: Sequence[Read | None], cotangents: Optionals, once: bool) -> list[GPUArray | None]:
+        """The cotangent of each start. If this is done only `once`, each map is freed when it has been applied."""
         totals: dict[_Entry, list[GPUArray | None]] = {}
         pending: list[tuple[int, _Entry]] = []
 
@@ -141,7 +148,7 @@ class Reverse(Differentiation[Variable]):
                     term = converted(summed_to(term, (layout or spec).shape), spec.dtype)
                     found[number] = accumulated(found[number], term, layout, spec)
 
-        self._recipes.known.clear()
+        self._residuals.known.clear()
         try:
             add(outputs, cotangents)
             while pending:
@@ -151,8 +158,8 @@ class Reverse(Differentiation[Variable]):
                 if once:
                     entry.linear, entry.reads = None, []
         finally:
-            self._recipes.redone.clear()
-        return [totals.get(read.variable.entry, [None])[0] if read else None for read in inputs]
+            self._residuals.redone.clear()
+        return [totals.get(entry, [None])[0] for entry in self._inputs]
 
 
 def _backward(name: str, entry: _Entry, cotangents: Optionals) -> Optionals:
@@ -175,7 +182,7 @@ def transposed(
     """Applies the transpose of a linear function. It is traced on zeros, which are lazy, and so never computed."""
     trace = Reverse(name)
     given = [None if spec is None else trace.start(zeros(spec)) for spec in specs]
-    inputs = [None if x is None else trace.read(x) for x in given]
     with interpreting(trace):
         results = [None if y is None else views.copy(y) for y in function(*given)]
-    return trace.pull_back([None if y is None else trace.read(y) for y in results], cotangents, inputs, True)
+    found = iter(trace.pull_back([None if y is None else trace.read(y) for y in results], cotangents, True))
+    return [spec and next(found) for spec in specs]

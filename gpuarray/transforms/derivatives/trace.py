@@ -43,6 +43,10 @@ class Differentiation(Trace[State]):
     #: The function has made a constant of a traced value, as `float(x)` does.
     has_detached = False
 
+    def released(self, x: GPUArray) -> GPUArray:
+        """A copy of a traced array that outlives the trace. Enclosing transforms go on following it."""
+        return views.copy(x)
+
     def record(
         self, linear: Linear | Deferred, operands: Sequence[GPUArray], results: list[GPUArray]
     ) -> Sequence[State | None]:

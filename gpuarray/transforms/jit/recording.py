@@ -11,7 +11,6 @@ from typing import Any, NamedTuple, NoReturn
 from gpuarray.compiler.kernels.launch import Step
 from gpuarray.core import execution
 from gpuarray.core.array import GPUArray
-from gpuarray.core.lenses import Lens
 from gpuarray.core.primitive import Primitive, bind, interpreting
 from gpuarray.core.primitives import labels
 from gpuarray.core.primitives.random import Stream
@@ -20,6 +19,7 @@ from gpuarray.graph.limits import MAX_ELEMENTS
 from gpuarray.graph.node import CONSTANT, STORED, Node
 from gpuarray.runtime.device import Device
 from gpuarray.transforms.jit.script import Refusal
+from gpuarray.transforms.tracing import owner_of
 
 
 class DrawnWord(int):
@@ -208,6 +208,17 @@ class Recording:
         )
 
 
+class PureRecording(Recording):
+    """Of gpuarray's own code, which is known to use only its inputs, and arrays that never change."""
+
+    def note_read(self) -> Any:
+        self.refusal = Refusal("reads from the device")
+
+    def finish(self, made: list[GPUArray]) -> list[GPUArray]:
+        self._others.clear()
+        return super().finish(made)
+
+
 def _settle_checks(x: GPUArray) -> None:
     """Wait for the checks that an input brings, so that all those of the results are the function's own."""
     for check in x._node.checks:
@@ -221,10 +232,7 @@ def _owners(values: Any) -> list[GPUArray]:
     found = []
     for value in values:
         if isinstance(value, GPUArray):
-            root = value._root
-            while isinstance(root, Lens):
-                root = root.owner
-            found.append(root)
+            found.append(owner_of(value))
         elif type(value) in (list, tuple):
             found += _owners(value)
     return found
