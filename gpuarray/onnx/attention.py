@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from onnx import TensorProto
 
 from gpuarray.core.primitives.attention.formula import Operands
 from gpuarray.graph.attention import Scoring
@@ -14,7 +15,7 @@ from gpuarray.onnx.program import ABSENT, Block, Frame, Step
 from gpuarray.ops.neural.heads import attend, checked
 
 #: The others here have two inputs.
-_ARITIES = {"Softmax": 1, "IsNaN": 1, "Where": 3}
+_ARITIES = {"Cast": 1, "Softmax": 1, "IsNaN": 1, "Where": 3}
 
 
 class Uses:
@@ -40,9 +41,13 @@ def with_attention(steps: Sequence[Step], outputs: Iterable[int]) -> list[Step]:
 def _joined(last: Step, uses: Uses) -> Step | None:
     if last.operator != "MatMul" or len(last.inputs) != 2:
         return None
-    # PyTorch's exports put `Where(IsNaN(weights), 0, weights)` between the two, for queries that see no key.
-    where = uses.maker(last.inputs[0], "Where")
-    test, zero, weights = where.inputs if where else (ABSENT, ABSENT, last.inputs[0])
+    # Between the two, PyTorch's exports put casts that leave float32 as it is, or `Where(IsNaN(weights), 0, weights)`
+    # for queries that see no key.
+    tail = [last]
+    while (cast := uses.maker(tail[0].inputs[0], "Cast")) and cast.attributes["to"] == TensorProto.FLOAT:
+        tail.insert(0, cast)
+    where = uses.maker(tail[0].inputs[0], "Where")
+    test, zero, weights = where.inputs if where else (ABSENT, ABSENT, tail[0].inputs[0])
     is_nan, softmax = uses.maker(test, "IsNaN"), uses.maker(weights, "Softmax", readers=2 if where else 1)
     if not softmax or _axis(softmax) not in (-1, 3) or (where and not (is_nan and is_nan.inputs == (weights,))):
         return None
@@ -53,7 +58,7 @@ def _joined(last: Step, uses: Uses) -> Step | None:
         if scaling and scaling.operator == "Mul" and not uses.maker(products, "MatMul"):
             products, factor = factor, products
         if first := uses.maker(products, "MatMul"):
-            steps = [step for step in (first, scaling, add, softmax, is_nan, where, last) if step]
+            steps = [step for step in (first, scaling, add, softmax, is_nan, where, *tail) if step]
             action = SpeltOut(Block(steps, (), last.outputs), bool(scaling and scaling.operator == "Div"))
             return Step("MatMul", last.name, action, (*first.inputs, last.inputs[1], bias, factor, zero), last.outputs)
     return None

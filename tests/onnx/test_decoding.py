@@ -154,7 +154,8 @@ SPELT_OUT = """qs = Reshape(q, split)  qh = Transpose<perm = [0, 2, 1, 3]>(qs)
     vu = Unsqueeze(v1, two)  ve = Expand(vu, wide)  vr = Reshape(ve, flat)
     qm = Mul(qh, root)  km = Mul(kt, root)  products = MatMul(qm, km)
     part = Slice(bias, first, total, three)  scores = Add(products, part)  weights = Softmax<axis = -1>(scores)
-    heads = MatMul(weights, vr)  tokens = Transpose<perm = [0, 2, 1, 3]>(heads)  mixed = Reshape(tokens, merge)"""
+    same = Cast<to = 1>(weights)  heads = MatMul(same, vr)
+    tokens = Transpose<perm = [0, 2, 1, 3]>(heads)  mixed = Reshape(tokens, merge)"""
 LAYERS = {
     "Attention": "mixed, k1, v1 = Attention<q_num_heads = 4, kv_num_heads = 2, is_causal = 1>(q, k, v, bias, k0, v0)",
     "MultiHeadAttention": """half, k1, v1 = com.microsoft.MultiHeadAttention<num_heads = 2, unidirectional = 1>
