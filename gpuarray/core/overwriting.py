@@ -12,6 +12,7 @@ from gpuarray.compiler.schedule.survey import unevaluated
 from gpuarray.compiler.schedule.symbols import compiled
 from gpuarray.graph.dtypes import uint32
 from gpuarray.graph.node import COMPUTED, STORED, Node
+from gpuarray.graph.reductions import Fold
 from gpuarray.runtime.engine import Engine
 from gpuarray.runtime.kernel import Kernel
 from gpuarray.runtime.pool import Buffer, Storage
@@ -56,7 +57,8 @@ def overwritable(engine: Engine, node: Node, is_one_launch: bool) -> Storage:
     """
     storage = node.inputs[0].storage
     assert storage is not None
-    return storage if _dies_with(node, is_one_launch) else engine.duplicate(storage)
+    can_start_again = is_one_launch or not isinstance(node.detail, Fold)
+    return storage if can_start_again and _dies_with(node, is_one_launch) else engine.duplicate(storage)
 
 
 def _proof(node: Node) -> Callable[[Node], bool]:

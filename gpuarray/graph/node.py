@@ -23,7 +23,7 @@ CONSTANT = "constant"  # the element as u32 words. As the operand of an elementw
 INDEX = "index"  # nothing: element i is i, as a uint32
 VIEW = "view"  # a Layout or an Inset into the one input
 TABLE = "table"  # nothing: hands all of its input to an operation of `math.tables`, such as gather
-SCATTER = "scatter"  # nothing: of inputs (base, uint32 positions, values); positions past the end write nothing
+SCATTER = "scatter"  # nothing or a Fold: of inputs (base, uint32 positions, values). Those past the end write nothing
 WRITE = "write"  # the Layout of the place in the first input that takes the elements of the second
 WRITES = "writes"  # an injective Layout for each input but the first, which none of them reads. They apply in turn
 ROLL = "roll"  # the shape of the one input, and for each axis a tuple with its shift, or empty if it stays
@@ -127,7 +127,7 @@ class Check:
     original: Check | None = None
 
     def covers(self, other: Check) -> bool:
-        return other is self or other.failed is None or other.failed.serial in self.parts
+        return other.failed is self.failed or other.failed is None or other.failed.serial in self.parts
 
 
 _REMEMBERED_PARTS = 8

@@ -29,6 +29,18 @@ class Factors(NamedTuple):
     right: Layout
 
 
+class Fold(NamedTuple):
+    """Makes a scatter join its values to the elements, by atomics. Its base takes one page at most.
+
+    "add" is for integers and, with `Traits.float_atomics`, for float32. "maximum" is for uint32. "fixed" adds floats to
+    the planes of uint32 words that `math.commuting` describes, and takes the scale of each value as one more input.
+    """
+
+    op: str
+    #: Positions come in runs of this many neighbours.
+    columns: int
+
+
 def accumulator(dtype: DType) -> DType:
     """Narrow dtypes are accumulated in 32 bits."""
     return dtype if dtype.itemsize >= 4 else _WIDENED[KIND[dtype]]

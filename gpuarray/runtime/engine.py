@@ -31,7 +31,15 @@ _MAX_BINDINGS = 28
 _MAX_PAGE_BYTES = 2**31 - 1
 #: An estimate, not a measurement: most GPUs that share a chip with the CPU have between 6 and 40.
 _INTEGRATED_CORES = 16
-_FEATURES = ("shader-int64", "shader-f64", "subgroup", "subgroup-matrix", "immediates", "timestamp-query")
+_FEATURES = (
+    "shader-int64",
+    "shader-f64",
+    "shader-float32-atomic",
+    "subgroup",
+    "subgroup-matrix",
+    "immediates",
+    "timestamp-query",
+)
 
 
 class Engine:
@@ -132,6 +140,7 @@ def _offered(features: Sequence[str], limits: dict[str, int], info: dict[str, An
         int64="shader-int64" in features,
         float64="shader-int64" in features and "shader-f64" in features,  # its bits are reachable only through u64
         subgroups="subgroup" in features,
+        float_atomics="shader-float32-atomic" in features,
         keeps_fma=is_nvidias,
         one_step_rounds=is_nvidias,
         many_registers=is_nvidias,

@@ -44,6 +44,8 @@ class Traits(NamedTuple):
     exact_float16: bool = False
     #: Whether there are subgroup operations, and each subgroup is a run of neighbouring threads.
     subgroups: bool = False
+    #: Whether `atomicAdd` takes a float32 in storage.
+    float_atomics: bool = False
     #: Whether the driver leaves every float32 `fma` as it is written, so that one can stand for a sum and its barrier.
     keeps_fma: bool = False
     #: Whether one `fma` step rounds a float32 quotient or root correctly, from the hardware's estimate of the inverse.

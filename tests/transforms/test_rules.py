@@ -249,7 +249,7 @@ _RULELESS = {
     *("view", "part", "reinterpret", "set_layout", "set_read_only", "element", "contract", "write", "write_at"),
 }
 #: Their results are integers, or they are documented to have no derivative.
-_NO_DERIVATIVE = {"search", "sort_order", "find_ranks", "tally", "eig", "eigvals"}
+_NO_DERIVATIVE = {"search", "sort_order", "find_ranks", "from_front", "eig", "eigvals"}
 _INTEGRAL_OPERATIONS = """isnan isinf isfinite signbit less less_equal equal to_bits exponent sort_key largest_first
 smallest_first search_left search_right"""
 
@@ -259,7 +259,7 @@ def test_every_primitive_has_its_rules():
     assert {name for name, one in shaped.items() if one.derivative is None} == _NO_DERIVATIVE
     assert not [name for name, one in shaped.items() if one.batching is None]
     missing = {op for op, kind in IMPLEMENTATIONS if kind in "fc" and of_operation(op) is None}
-    only_in_plans = {op for op in missing if op.startswith("fold ")}
+    only_in_plans = {op for op in missing if op.startswith("fold ") or op in ("fixed scale", "ordinal")}
     assert missing - only_in_plans == set(_INTEGRAL_OPERATIONS.split())
 
 

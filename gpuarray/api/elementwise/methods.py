@@ -18,7 +18,6 @@ from gpuarray.api.elementwise.ufunc import ufunc
 from gpuarray.api.indexing.bounds import from_front
 from gpuarray.api.manipulation.joining import concat, stack
 from gpuarray.api.manipulation.views import broadcast_to, moveaxis, reshape
-from gpuarray.api.sorting.operands import unless
 from gpuarray.api.statistics import names as statistics
 from gpuarray.api.statistics.reductions import accumulator
 from gpuarray.api.statistics.reductions import reduce as reduced
@@ -250,10 +249,9 @@ def _fold_rows(function: Ufunc, a: GPUArray, indices: Any, values: GPUArray) -> 
         return False
     if RANK[KIND[dtype]] != RANK[KIND[a.dtype]] or len({one.shape for one in parts}) > 1:
         return False
-    keys, row = sources.constant(np.uint32(0), (), a.device), a.shape[len(parts) :]
-    for one, length in zip(parts, a.shape, strict=False):
-        own, failed = from_front(name, one, length, "raise", a.device)
-        keys = unless(failed, keys * length + own, f"{name} got an index out of range", IndexError)
+    keys, row = from_front(name, parts[0], a.shape[0], "raise", a.device), a.shape[len(parts) :]
+    for one, length in zip(parts[1:], a.shape[1:], strict=False):
+        keys = keys * length + from_front(name, one, length, "raise", a.device)
     terms = cast(cast(values, dtype), accumulator(dtype))
     terms = broadcast_to(-terms if op == "subtract" else terms, (*keys.shape, *row))
     rows, keys = views.copy(a, (math.prod(a.shape[: len(parts)]), *row)), reshape(keys, -1)

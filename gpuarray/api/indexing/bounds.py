@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from gpuarray.api.elementwise.arithmetic import maximum, minimum
-from gpuarray.api.elementwise.logic import where
 from gpuarray.api.indexing.keys import check_range
-from gpuarray.api.sorting.operands import Data, anywhere, unrounded
+from gpuarray.api.sorting.operands import Data, anywhere, unless, unrounded
 from gpuarray.core.array import GPUArray
+from gpuarray.core.primitives import indices as primitives
 from gpuarray.core.primitives import sources
 from gpuarray.core.primitives.elementwise import cast
 from gpuarray.graph.dtypes import KIND, DType, int64, uint32
+from gpuarray.graph.limits import MAX_ELEMENTS
 from gpuarray.runtime.device import Device
 
 
@@ -46,18 +47,21 @@ def by_mode(name: str, indices: Data, length: int, mode: str) -> Data:
     return indices % length if mode == "wrap" else minimum(maximum(indices, 0), length - 1)
 
 
-def from_front(name: str, indices: Data, length: int, mode: str, device: Device) -> tuple[GPUArray, Any]:
-    """uint32 indices counted from the front, and whether any is out of range, which raises if the host knows."""
+def from_front(name: str, indices: Data, length: int, mode: str, device: Device) -> GPUArray:
+    """uint32 indices counted from the front. One out of range raises at once if the host knows, and otherwise later."""
     indices = by_mode(name, indices, length, mode)
     if indices.size and not length:
         raise IndexError(f"{name} got indices for an axis of length 0, where all are out of range")
     if not isinstance(indices, GPUArray):
         if indices.size:
             check_range(int(indices.min()), int(indices.max()), length)
-        return sources.upload(np.asarray(indices.astype(int64) % max(length, 1)).astype(uint32), device), False
-    unsigned = cast(indices, uint32)
-    if mode != "raise":
-        return unsigned, False
-    if KIND[indices.dtype] == "u":
-        return unsigned, anywhere(indices >= length)
-    return where(indices < 0, unsigned + length, unsigned), anywhere((indices < -length) | (indices >= length))
+        return sources.upload(np.asarray(indices.astype(int64) % max(length, 1)).astype(uint32), device)
+    return in_range(indices, length, f"{name} got an index out of range") if mode == "raise" else cast(indices, uint32)
+
+
+def in_range(indices: GPUArray, length: int, message: str) -> GPUArray:
+    """`from_front` for indices on the device."""
+    if indices.size <= MAX_ELEMENTS:
+        return primitives.from_front(indices, length, message)
+    failed = anywhere((indices < -length) | (indices >= length))  # such a broadcast is reduced in pieces
+    return unless(failed, cast(cast(indices, int64) % length, uint32), message, IndexError)

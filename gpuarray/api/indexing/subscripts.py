@@ -10,16 +10,15 @@ import numpy as np
 from gpuarray.api.arguments import common_device
 from gpuarray.api.creation.basic import asarray, astype, zeros
 from gpuarray.api.elementwise.logic import where
+from gpuarray.api.indexing.bounds import in_range
 from gpuarray.api.indexing.keys import Key, check_range, parse
 from gpuarray.api.manipulation.views import reshape
 from gpuarray.api.sorting.searching import find, nonzero
-from gpuarray.api.statistics import basic as statistics
 from gpuarray.core import masked
 from gpuarray.core.array import GPUArray, Operand
 from gpuarray.core.primitive import contexts, is_watched
 from gpuarray.core.primitives import sources, tables, views
 from gpuarray.core.primitives.accumulate import scatter_fold
-from gpuarray.core.primitives.checks import checked
 from gpuarray.core.primitives.sort import sort_order
 from gpuarray.core.primitives.writes import check_writable, write, write_at
 from gpuarray.core.shapes import broadcast, check_broadcasts_to
@@ -39,8 +38,6 @@ class _Selection(NamedTuple):
     layout: Layout
     #: The uint32 terms of the offsets, on the host or the device, shaped to broadcast against the result.
     terms: list[Any]
-    #: For each term from the device, a 0-d array that is true if one of its indices is out of range.
-    failures: list[GPUArray]
     #: The strides of the picked axes.
     steps: list[int]
 
@@ -48,7 +45,6 @@ class _Selection(NamedTuple):
 def _select(x: GPUArray, key: Key) -> _Selection:
     view = key.layout
     terms: dict[int, Any] = {}
-    failures: list[GPUArray] = []
     for axis, array in key.picks:
         if isinstance(array, GPUArray):
             common_device("indexing", [x, array])
@@ -56,7 +52,7 @@ def _select(x: GPUArray, key: Key) -> _Selection:
             found: Any = nonzero(array) if isinstance(array, GPUArray) else np.nonzero(array)
             terms.update(enumerate(found, axis))
         else:
-            terms[axis] = _from_front(array, view.shape[axis], failures)
+            terms[axis] = _from_front(array, view.shape[axis])
     try:
         picked = broadcast("indexing", *[term.shape for term in terms.values()])
     except ValueError as error:
@@ -67,25 +63,24 @@ def _select(x: GPUArray, key: Key) -> _Selection:
     layout = Layout(tuple(length for length, _ in axes), tuple(stride for _, stride in axes), view.offset)
     steps = [view.strides[axis] for axis in terms]
     scaled = [_scaled(term[trailing], step) for term, step in zip(terms.values(), steps, strict=True)]
-    return _Selection(layout, scaled, failures, steps)
+    return _Selection(layout, scaled, steps)
 
 
-def _from_front(indices: Any, length: int, failures: list[GPUArray]) -> Any:
-    """Indices counted from the front. Those from the host are checked now; others add to `failures`."""
+def _from_front(indices: Any, length: int) -> Any:
+    """Indices counted from the front. Those from the host are checked now; others when a result is read."""
     if not isinstance(indices, GPUArray):
         if indices.size:
             check_range(int(indices.min()), int(indices.max()), length)
         return np.asarray(indices.astype(np.int64) % max(length, 1))
     if indices.size and not length:
         raise IndexError("every index is out of range for an axis of length 0")
-    failures.append(statistics.any((indices < -length) | (indices >= length)))
-    unsigned = astype(indices, dtypes.uint32, copy=False)
-    return where(indices < 0, unsigned + length, unsigned)
+    return in_range(indices, length, _OUT_OF_RANGE)
 
 
 def _scaled(indices: Any, stride: int) -> Any:
     if isinstance(indices, GPUArray):
-        return astype(indices, dtypes.uint32, copy=False) * (stride % 2**32)
+        unsigned = astype(indices, dtypes.uint32, copy=False)
+        return unsigned if stride == 1 else unsigned * (stride % 2**32)
     return np.asarray(indices * stride).astype(np.uint32)
 
 
@@ -130,13 +125,10 @@ def _is_best_put_off(view: Layout, mask: GPUArray) -> bool:
 
 
 def _gather(x: GPUArray, selection: _Selection) -> GPUArray:
-    layout, terms, failures, steps = selection
+    layout, terms, steps = selection
     offsets = _offsets(terms, x)
     row = tables.row_length(x._root.size, layout, offsets._shape, steps)
-    result = tables.gather(x._root, sources.positions(layout, x.device) + offsets, row)
-    for failed in failures:
-        result = checked(result, failed, IndexError, _OUT_OF_RANGE)
-    return result
+    return tables.gather(x._root, sources.positions(layout, x.device) + offsets, row)
 
 
 def set_item(x: GPUArray, index: Any, value: Operand) -> None:
@@ -188,7 +180,7 @@ def _assign(x: GPUArray, layout: Layout, value: GPUArray) -> None:
 
 
 def _assign_picked(root: GPUArray, key: Key, value: GPUArray) -> None:
-    layout, terms, failures, _ = _select(root, key)
+    layout, terms, _ = _select(root, key)
     value = _fitted(value, layout.shape)
     offsets = _offsets(terms, root)
     positions = sources.positions(layout, root.device) + offsets
@@ -199,8 +191,6 @@ def _assign_picked(root: GPUArray, key: Key, value: GPUArray) -> None:
         else:
             is_last = _is_last(offsets, layout.offset, root.size)
         positions = where(is_last, positions, tables.NOWHERE)
-    for failed in failures:
-        positions = checked(positions, failed, IndexError, _OUT_OF_RANGE)
     write_at(root, positions, value)
 
 

@@ -6,7 +6,7 @@ from gpuarray.api.conventions import along, deliver
 from gpuarray.api.creation.basic import asarray
 from gpuarray.api.indexing.bounds import from_front, integers
 from gpuarray.api.manipulation.views import reshape
-from gpuarray.api.sorting.operands import device_of, unless, unrounded
+from gpuarray.api.sorting.operands import device_of, unrounded
 from gpuarray.api.sorting.searching import flatnonzero
 from gpuarray.core.array import GPUArray
 from gpuarray.core.primitives import sources, tables
@@ -35,7 +35,7 @@ def take(a: Any, indices: Any, axis: int | None = None, out: Any = None, mode: s
     """
     x, axis = _source("take", a, indices, axis)
     shape, strides, offset = x._strided
-    picks, failed = from_front("take", integers("take", indices), shape[axis], mode, x.device)
+    picks = from_front("take", integers("take", indices), shape[axis], mode, x.device)
     lines = Layout(
         (*shape[:axis], *[1] * picks.ndim, *shape[axis + 1 :]),
         (*strides[:axis], *[0] * picks.ndim, *strides[axis + 1 :]),
@@ -43,8 +43,7 @@ def take(a: Any, indices: Any, axis: int | None = None, out: Any = None, mode: s
     )
     if trailing := x.ndim - 1 - axis:
         picks = reshape(picks, (*picks.shape, *[1] * trailing))
-    result = stepped(x, lines, picks, strides[axis])
-    return deliver(unless(failed, result, "take got an index out of range", IndexError), out)
+    return deliver(stepped(x, lines, picks, strides[axis]), out)
 
 
 def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> GPUArray:
@@ -59,10 +58,8 @@ def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> GPUArray:
         broadcast(name, lines.shape, given.shape)
     except ValueError as error:
         raise IndexError(str(error)) from None
-    picks, failed = from_front(name, given, x.shape[axis], "raise", x.device)
-    return unless(
-        failed, stepped(x, lines, picks, lines.strides[axis]), f"{name} got an index out of range", IndexError
-    )
+    picks = from_front(name, given, x.shape[axis], "raise", x.device)
+    return stepped(x, lines, picks, lines.strides[axis])
 
 
 def compress(condition: Any, a: Any, axis: int | None = None, out: Any = None) -> GPUArray:

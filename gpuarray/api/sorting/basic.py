@@ -14,9 +14,10 @@ from gpuarray.api.manipulation.views import moveaxis
 from gpuarray.core.array import GPUArray
 from gpuarray.core.primitives import sources, tables
 from gpuarray.core.primitives.elementwise import cast, compute
+from gpuarray.core.primitives.indices import as_indices
 from gpuarray.core.primitives.sort import sort_order
 from gpuarray.core.primitives.views import copy
-from gpuarray.graph.dtypes import KIND, float32, int64, real_part, uint32, uint64
+from gpuarray.graph.dtypes import KIND, float32, real_part, uint32, uint64
 from gpuarray.graph.layout import Layout
 
 _finfo: Any = ml_dtypes.finfo
@@ -104,7 +105,7 @@ def argsort(
     """The indices that sort `a` as `sort` does."""
     _check_method("argsort", kind, order, stable)
     x, axis = along("argsort", a, None if axis in (0, -1) and getattr(a, "ndim", 1) == 0 else axis)
-    return cast(sorting_indices(x, axis, bool(descending)), int64)
+    return as_indices(sorting_indices(x, axis, bool(descending)), x.shape[axis])
 
 
 def sort(

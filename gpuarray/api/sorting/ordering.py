@@ -16,6 +16,7 @@ from gpuarray.core.array import GPUArray
 from gpuarray.core.dtypes import DEFAULT
 from gpuarray.core.primitives import sources
 from gpuarray.core.primitives.elementwise import cast
+from gpuarray.core.primitives.indices import as_indices
 from gpuarray.core.primitives.views import copy
 from gpuarray.graph.dtypes import KIND, complex64, complex128, float64, int64
 
@@ -37,7 +38,8 @@ def lexsort(keys: Any, axis: int = -1) -> GPUArray:
         raise ValueError(f"lexsort needs keys of one shape, and got {sorted(shapes)}")
     if not arrays[0].ndim and axis in (0, -1):
         return sources.known(arrays[0], np.int64(0), ())
-    return cast(lexical_indices(arrays, as_axis("lexsort", axis, arrays[0].ndim)), int64)
+    axis = as_axis("lexsort", axis, arrays[0].ndim)
+    return as_indices(lexical_indices(arrays, axis), arrays[0].shape[axis])
 
 
 def sort_complex(a: Any) -> GPUArray:
@@ -82,7 +84,8 @@ def partition(a: Any, kth: Any, axis: int | None = -1, kind: str = "introselect"
 
 def argpartition(a: Any, kth: Any, axis: int | None = -1, kind: str = "introselect", order: None = None) -> GPUArray:
     """The indices that rearrange `a` as `partition` does."""
-    return cast(_partitioned("argpartition", a, kth, axis, kind, order)[1], int64)
+    x, indices, axis = _partitioned("argpartition", a, kth, axis, kind, order)
+    return as_indices(indices, x.shape[axis])
 
 
 def top_k(
@@ -99,7 +102,7 @@ def top_k(
         raise ValueError(f"top_k cannot take k={k} values from an axis of length {x.shape[axis]}")
     keys, descending = (-x, False) if mode == "largest" and KIND[x.dtype] in "fc" else (x, mode == "largest")
     indices = _leading(keys, operator.index(k), axis, descending)
-    return TopKResult(reordered(x, indices, axis), cast(indices, int64))
+    return TopKResult(reordered(x, indices, axis), as_indices(indices, x.shape[axis]))
 
 
 def _leading(x: GPUArray, count: int, axis: int, descending: bool) -> GPUArray:

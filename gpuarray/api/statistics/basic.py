@@ -17,8 +17,9 @@ from gpuarray.api.statistics.precision import precision
 from gpuarray.api.statistics.reductions import accumulator, reduce
 from gpuarray.core.array import GPUArray
 from gpuarray.core.dtypes import as_dtype
-from gpuarray.core.primitives import sources, tables, views
+from gpuarray.core.primitives import sources, views
 from gpuarray.core.primitives.elementwise import cast, compute
+from gpuarray.core.primitives.indices import as_indices
 from gpuarray.graph import dtypes
 from gpuarray.graph.dtypes import KIND, DType, float32, int64, uint32, uint64
 
@@ -163,13 +164,13 @@ def _position_of_extreme(name: str, op: str, x: GPUArray, axis: Any, keepdims: b
         found = _position_of_extreme(name, op, reshape(x, -1), 0 if axis is None else axis, False)
         return views.copy(found, (1,) * x.ndim) if keepdims else found
     axis = as_axis(name, axis, len(x._shape))
-    position = sources.coordinates(x._shape, axis, x._device)
+    position, last = sources.coordinates(x._shape, axis, x._device), max(x._shape[axis] - 1, 0)
     if x.dtype.itemsize >= 8:
         is_extreme = (x == reduce(name, op, x, axis, True)) | logic.isnan(x)
-        return cast(reduce(name, "minimum", logic.where(is_extreme, position, tables.NOWHERE), axis, keepdims), int64)
+        return cast(reduce(name, "minimum", logic.where(is_extreme, position, last), axis, keepdims), int64)
     # One pass: the smallest of (rank, position) pairs, where NaN ranks first.
     pairs = compute("largest_first" if op == "maximum" else "smallest_first", uint64, position, x, exact=True)
-    return cast(cast(reduce(name, "minimum", pairs, axis, keepdims), uint32), int64)
+    return as_indices(cast(reduce(name, "minimum", pairs, axis, keepdims), uint32), x._shape[axis])
 
 
 def argmax(a: Any, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> GPUArray:

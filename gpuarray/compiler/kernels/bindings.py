@@ -107,7 +107,7 @@ class ScatteredBuffer:
 
     def __init__(self, name: str, slot: int, dtype: DType) -> None:
         self.dtype = dtype
-        self._array = StorageArray(name, slot, writable=True, atomic=dtype.itemsize < 4, note=str(dtype))
+        self._array = StorageArray(name, slot, writable=True, atomic="u32" * (dtype.itemsize < 4), note=str(dtype))
 
     def load(self, position: Value) -> Words:
         if self.dtype.itemsize >= 4:

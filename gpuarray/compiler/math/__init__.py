@@ -11,6 +11,7 @@ from gpuarray.compiler.math import (  # noqa: F401
     bit_casts,
     casts,
     chain_rule,
+    commuting,
     complex_arithmetic,
     complex_exponential,
     complex_inverse,

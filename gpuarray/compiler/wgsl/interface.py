@@ -78,10 +78,13 @@ def load_word(load_vector: Callable[[str], str], width: int, index: Value) -> Va
 
 
 class StorageArray:
-    """The kernel's `number`th array, counting from 1, whose items have `width` words. Indices and items are WGSL."""
+    """The kernel's `number`th array, counting from 1, whose items have `width` words, or are atomics of a type.
+
+    Indices and items are WGSL.
+    """
 
     def __init__(
-        self, name: str, number: int, width: int = 1, *, writable: bool = False, atomic: bool = False, note: str = ""
+        self, name: str, number: int, width: int = 1, *, writable: bool = False, atomic: str = "", note: str = ""
     ) -> None:
         shader = current()
         self._name, self._item = name, ITEM_TYPES[width]
@@ -90,7 +93,9 @@ class StorageArray:
         pages = shader.pages or (0,) * number
         self._pages = [f"{name}_page{page}" for page in range(pages[number - 1])]
         self._first_page = parameter(FIRST_PAGE.format(number)) if self._pages else None
-        access, item = "read_write" if writable else "read", "atomic<u32>" if atomic else self._item
+        access, item = "read_write" if writable else "read", f"atomic<{atomic}>" if atomic else self._item
+        if atomic == "f32":
+            shader.features.add("shader-float32-atomic")
         for slot, own in enumerate(self._pages or [name], 1 + sum(max(count, 1) for count in pages[: number - 1])):
             shader.bindings[slot] = Binding(own, writable)
             text = f"@group(0) @binding({slot}) var<storage, {access}> {own}: array<{item}>;"
@@ -102,6 +107,11 @@ class StorageArray:
             return self._loading.format(f"{self._name}[{index}]")
         statement = f"return {self._loading.format('{}[at]')};"
         return f"{self._accessor('load', f'(index: u32) -> {self._item}', statement)}({index})"
+
+    def place(self, index: str) -> str:
+        """The reference to an item, in an array that has one page."""
+        assert not self._pages
+        return f"{self._name}[{index}]"
 
     def store(self, index: str, item: str) -> None:
         """Outside the bound pages, this writes nothing."""

@@ -1,37 +1,28 @@
-"""The scatters in which all that goes to one place counts. They give the same bits on every run."""
+"""The scatters in which all that goes to one place counts."""
 
 import numpy as np
 
-from gpuarray.compiler.kernels.accumulate import atomic
-from gpuarray.compiler.schedule.steps.accumulate import FoldAtomically, FoldRanges, count_keys
-from gpuarray.core import routines
+from gpuarray.compiler.schedule.steps.accumulate import FoldRanges
+from gpuarray.core import atomics, routines
 from gpuarray.core.array import GPUArray, Spec
-from gpuarray.core.primitive import bind, primitive
+from gpuarray.core.primitive import bind, primitive, thread
 from gpuarray.core.primitives import sources, tables
 from gpuarray.core.primitives.elementwise import cast, compute
 from gpuarray.core.primitives.sort import sort_order
 from gpuarray.core.primitives.views import view
 from gpuarray.graph import dtypes
+from gpuarray.graph import node as graph
 from gpuarray.graph.dtypes import uint32
 from gpuarray.graph.layout import Layout
 
 #: With more rows than this for each key, only the rows that the keys name are read and written.
 _SPARSE = 4
-#: With more keys than this for each row, atomics would queue.
-_CROWDED = 8
-
-
-@primitive(lambda keys, count: Spec((count,), uint32, keys.device))
-def _tally(keys: GPUArray, count: int) -> GPUArray:
-    zeros = sources.known(keys, np.uint32(0), (count,))
-    if not count or not keys.size:
-        return zeros
-    return routines.routine(count_keys, [zeros._read(), keys._read()], uint32, (count,), keys._device)
 
 
 def tally(keys: GPUArray, count: int) -> GPUArray:
-    """How often each number in `range(count)` is among the uint32 keys, as uint32. Other keys are left out."""
-    return bind(_tally, keys, count)
+    """How often each number in `range(count)` is in a vector of uint32 keys, as uint32. Other keys are left out."""
+    zeros, ones = (sources.constant(np.uint32(n), (size,), keys.device) for n, size in ((0, count), (1, keys.size)))
+    return scatter_fold("add", zeros, keys, ones)
 
 
 @primitive(lambda x, *_: Spec(x.shape, x.dtype, x.device))
@@ -41,10 +32,10 @@ def _scatter_fold(x: GPUArray, keys: GPUArray, values: GPUArray, op: str) -> GPU
         always, never = sources.known(keys, np.True_, ()), sources.known(values, np.zeros((), x.dtype), ())
         return compute("where", x.dtype, always, x, never)
     device, count, columns = x._device, x._shape[0], x.size // x._shape[0]
-    is_atomic = op in atomic.FUNCTIONS and x.dtype == values.dtype == uint32 and columns == 1
-    if is_atomic and keys.size <= _CROWDED * count and 4 * max(count, keys.size) <= device._engine.traits.page_bytes:
-        inputs = [one._read() for one in (x, keys, values)]
-        return routines.routine(FoldAtomically(op), inputs, uint32, x._shape, device)
+    start = graph.cast(x._read(), values.dtype)
+    found = atomics.folded(op, start, keys._read(), values._read(), thread.fast, device._engine.traits)
+    if found is not None:
+        return GPUArray._of(graph.cast(found, x.dtype), x._shape, device)
 
     def number(value: int) -> GPUArray:
         return sources.constant(np.uint32(value), (), device)
@@ -77,6 +68,7 @@ def scatter_fold(op: str, x: GPUArray, keys: GPUArray, values: GPUArray) -> GPUA
     """A copy of `x` in which each row of `values` is joined, by an associative `op`, to the row that its key numbers.
 
     The keys are a uint32 vector, and those past the last row are left out. Rows are along the first axis. The work is
-    done in the dtype of `values`, which has at least 4 bytes and holds that of `x`, and is rounded once.
+    done in the dtype of `values`, which has at least 4 bytes and holds that of `x`, and is rounded once. The bits are
+    the same on every run, but for sums of float32 under `fast_math`.
     """
     return bind(_scatter_fold, x, keys, values, op)

@@ -13,7 +13,7 @@ from gpuarray.core.primitives.tables import NOWHERE
 from gpuarray.graph import node as graph
 from gpuarray.graph.dtypes import uint32
 from gpuarray.graph.layout import Layout
-from gpuarray.graph.node import CONSTANT, VIEW, WRITE, WRITES, Check, Node, view
+from gpuarray.graph.node import CONSTANT, SCATTER, VIEW, WRITE, WRITES, Check, Node, view
 from gpuarray.graph.pieces import MAX_PIECES, MAX_UNEVEN_PIECES, can_share_a_kernel
 
 
@@ -31,8 +31,12 @@ def _write(x: GPUArray, values: GPUArray, layout: Layout) -> None:
     with root._device._engine.lock:  # threads that write different elements must not lose each other's
         old = root._node
         if new.checks and (undone := _undone(old, new.checks)):
-            unchanged = view(old, layout)
-            new = Node("where", old.dtype, size, (_spread(undone, size), unchanged, new))
+            unchanged = old if size == old.size and layout.is_contiguous() else view(old, layout)
+            if new.op is SCATTER and new.inputs[0] is unchanged:  # nothing then reads the old elements again
+                base, places, *rest = new.inputs
+                new = Node(SCATTER, old.dtype, size, (base, _unless(undone, places), *rest), new.detail)
+            else:
+                new = Node("where", old.dtype, size, (_spread(undone, size), unchanged, new))
             new.checks = graph.merged(old.checks, _after(undone, new.checks))
         if size == old.size and layout.is_contiguous():
             root._hold(new)
@@ -63,8 +67,7 @@ def _write_at(x: GPUArray, positions: GPUArray, values: GPUArray) -> None:
     with root._device._engine.lock:
         old, brought = root._node, graph.merged(places.checks, new.checks)
         if undone := _undone(old, brought):
-            nowhere = graph.constant(np.uint32(NOWHERE), places.size)
-            places = Node("where", uint32, places.size, (_spread(undone, places.size), nowhere, places))
+            places = _unless(undone, places)
         readers.release(root, *[places, new] * (2 * new.size < old.size))
         node = graph.scatter(old, places, new)
         readers.hold(root, _with_checks(node, _after(undone, brought), old) if brought else node)
@@ -91,6 +94,12 @@ def _spread(checks: list[Check], size: int) -> Node:
     return view(
         functools.reduce(graph.either, [check.failed for check in checks if check.failed]), Layout((size,), (0,))
     )
+
+
+def _unless(checks: list[Check], places: Node) -> Node:
+    """The positions of a scatter that writes nothing if any fails."""
+    nowhere = graph.constant(np.uint32(NOWHERE), places.size)
+    return Node("where", uint32, places.size, (_spread(checks, places.size), nowhere, places))
 
 
 def _after(undone: list[Check], checks: tuple[Check, ...]) -> tuple[Check, ...]:

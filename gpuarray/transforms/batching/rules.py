@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 from gpuarray.core.array import GPUArray, Spec
 from gpuarray.core.primitive import PRIMITIVES, Primitive, bind
 from gpuarray.core.primitives import sources, tables, views
-from gpuarray.core.primitives.accumulate import scatter_fold, tally
+from gpuarray.core.primitives.accumulate import scatter_fold
 from gpuarray.core.primitives.attention.formula import Operands
 from gpuarray.core.primitives.attention.primitive import attention, swapped
 from gpuarray.core.primitives.linalg.stacks import where
@@ -72,7 +72,7 @@ def elementwise(primitive: Primitive[GPUArray], *arguments: Any) -> GPUArray:
     return bind(primitive, *[x.aligned(rank) for x in operands], dtype, fast)
 
 
-@batching("cast", "detach", "sort_order", "find_ranks")
+@batching("cast", "detach", "from_front", "sort_order", "find_ranks")
 def _unchanged(primitive: Primitive[Any], *arguments: Any) -> Any:
     return bind(primitive, *[x.whole() if type(x) is Operand else x for x in arguments])
 
@@ -161,12 +161,6 @@ def _gather(primitive: Primitive[GPUArray], x: Operand, flat: Operand, row: int)
 @batching("scatter")
 def _scatter(primitive: Primitive[GPUArray], x: Operand, flat: Operand, values: Operand) -> GPUArray:
     return tables.scatter(x.whole(), _moved(flat, x.size), values.aligned(len(flat.shape)))
-
-
-@batching("tally")
-def _tally(primitive: Primitive[GPUArray], keys: Operand, count: int) -> GPUArray:
-    moved = _moved(keys, count)
-    return views.copy(tally(reshaped(moved, (moved.size,)), keys.examples * count), (keys.examples, count))
 
 
 def _merged(x: GPUArray) -> GPUArray:

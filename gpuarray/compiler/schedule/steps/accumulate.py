@@ -1,40 +1,54 @@
-"""Schedules the count of keys, the fold by atomics, and the fold of ranges of rows."""
+"""Schedules the accumulating scatters: the fold by atomics, and the fold of ranges of rows."""
 
 from dataclasses import dataclass
 
-from gpuarray.compiler.kernels.accumulate import atomic, ranges, tally
+from gpuarray.compiler.kernels.accumulate import atomic, ranges
 from gpuarray.compiler.kernels.launch import EVERYTHING, WORKGROUP_SIZE, Launch, Step, grid
+from gpuarray.compiler.kernels.workgroup import SHARED_BYTES
+from gpuarray.compiler.schedule.groups import ANYWHERE, Group
+from gpuarray.compiler.schedule.lowering import lower, spans
+from gpuarray.compiler.schedule.steps.unrolling import fewest_lanes, lanes_for
 from gpuarray.graph.node import ROUTINE, Node
 from gpuarray.runtime.traits import Traits
 
-#: The loads of a thread. With private counters, its keys must outweigh clearing and reading 16 of those.
-_PRIVATE_LOADS, _DIRECT_LOADS = 16, 2
+#: The units of a thread that has private totals. They must outweigh clearing and reading those.
+_FEWEST_UNITS, _MOST_UNITS = 4, 32
+#: Threads take more units once each core has this many workgroups.
+_WORKGROUPS_PER_CORE = 4
+#: More than the usual workgroup memory leaves room for fewer workgroups, so it takes this many values for each total.
+_CROWDED = 256
+_MOST_PRIVATE_BYTES = 48 << 10
 #: One for each thread of a subgroup. More would not shorten any queue.
 _MAX_COPIES = 32
 
 
-def count_keys(node: Node, traits: Traits) -> list[Step]:
-    """Plans the counts of the second input's keys, added to the first input."""
-    keys, fitting = node.inputs[1], min(tally.PRIVATE_COUNTERS // node.size, _MAX_COPIES)
-    kernel = tally.render(traits, fitting > 0)
-    tile = WORKGROUP_SIZE * (_PRIVATE_LOADS if fitting else _DIRECT_LOADS)
-    words = {"size": keys.size, "bins": node.size, "tile": tile, "copies": 1 << fitting.bit_length() >> 1}
-    each = tile * tally.LANES
-    step = Step(kernel, [keys], [node], [Launch.of(kernel, words, grid(-(-keys.size // each)))], ("count keys",))
-    return [step._replace(overwrites=True, reach=lambda first, stop: [(first * each, stop * each), EVERYTHING])]
+def fold_atomically(node: Node, feed: Group, traits: Traits) -> Step:
+    """Plans a scatter that has a Fold, with the work that computes its operands."""
+    (_, *operands), (op, columns) = node.inputs, node.detail
+    expression, arguments = lower(feed, operands)
+    arithmetic = atomic.Arithmetic(op, operands[1].dtype)
+    size = node.nbytes // (4 * arithmetic.width)
+    room = _private_bytes(node.nbytes, feed.size // size, traits)
+    # With one lane, the atomics of a warp go to neighbouring words of a row.
+    lanes = lanes_for(expression, traits) if columns == 1 else fewest_lanes(expression)
+    tile, words = WORKGROUP_SIZE, {"count": feed.size, "size": size, **arguments.words}
+    if room:
+        units = feed.size // (lanes * WORKGROUP_SIZE * _WORKGROUPS_PER_CORE * traits.cores)
+        tile *= min(max(units, _FEWEST_UNITS), _MOST_UNITS)
+        words |= {"tile": tile, "copies": 1 << min(room // node.nbytes, _MAX_COPIES).bit_length() >> 1}
+    kernel, each = atomic.render(traits, expression, lanes, arithmetic, room // 4), tile * lanes
+    launch, reads = Launch.of(kernel, words, grid(-(-feed.size // each))), [*arguments.reads, [ANYWHERE]]
+    operations = (*expression.operations, f"scatter {op}")
+    step = Step(kernel, arguments.nodes, [node], [launch], operations, feed.members, overwrites=True)
+    return step._replace(reach=lambda first, stop: spans(reads, first * each, stop * each))
 
 
-@dataclass(frozen=True)
-class FoldAtomically:
-    """Plans the fold into the first of the inputs (initial, keys, values)."""
-
-    op: str
-
-    def __call__(self, node: Node, traits: Traits) -> list[Step]:
-        _, keys, values = node.inputs
-        kernel = atomic.render(traits, self.op)
-        launch = Launch.of(kernel, {"count": keys.size, "size": node.size}, _covering(keys.size))
-        return [Step(kernel, [keys, values], [node], [launch], (f"{self.op} atomically",), overwrites=True)]
+def _private_bytes(nbytes: int, values_per_total: int, traits: Traits) -> int:
+    """The workgroup memory for copies of the totals, or 0 if they do not fit."""
+    if nbytes <= SHARED_BYTES:
+        return SHARED_BYTES
+    most = min(traits.shared_bytes, _MOST_PRIVATE_BYTES)
+    return most if nbytes <= most and values_per_total >= _CROWDED else 0
 
 
 @dataclass(frozen=True)

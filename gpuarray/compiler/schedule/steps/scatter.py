@@ -5,15 +5,18 @@ from gpuarray.compiler.kernels.scatter import render
 from gpuarray.compiler.schedule.groups import Group
 from gpuarray.compiler.schedule.lowering import lower, spans, written
 from gpuarray.compiler.schedule.reduction import next_power_of_two
-from gpuarray.compiler.schedule.steps import reduction
+from gpuarray.compiler.schedule.steps import accumulate, reduction
 from gpuarray.compiler.schedule.steps.unrolling import fewest_lanes, lanes_for
 from gpuarray.compiler.schedule.survey import unevaluated
+from gpuarray.graph.reductions import Fold
 from gpuarray.runtime.traits import Traits
 
 
 def plan(group: Group, traits: Traits) -> Step:
     node, feed = group.outputs[0], group.feed
     assert feed is not None
+    if isinstance(node.detail, Fold):
+        return accumulate.fold_atomically(node, feed, traits)
     if feed.core is not None:
         return reduction.plan(feed, traits, node)
     base, *operands = node.inputs

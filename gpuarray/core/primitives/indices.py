@@ -1,0 +1,92 @@
+"""The primitive that checks an array of indices, and counts them from the front.
+
+It leaves out what the indices cannot need, and the uses of one array share a check.
+"""
+
+import weakref
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuarray.core import execution
+from gpuarray.core.array import GPUArray, Spec
+from gpuarray.core.primitive import bind, primitive
+from gpuarray.core.primitives import sources
+from gpuarray.core.primitives.elementwise import cast, compute
+from gpuarray.graph import dtypes
+from gpuarray.graph import node as graph
+from gpuarray.graph.dtypes import uint32
+from gpuarray.graph.intervals import Interval, interval
+from gpuarray.graph.layout import Layout
+from gpuarray.graph.node import REDUCTION, Check, Node
+from gpuarray.graph.reductions import Axis
+
+
+class _Known(NamedTuple):
+    """What the last use of a node as indices found. It outlasts the node's recipe."""
+
+    bounds: Interval
+    #: What was recording, since a replay may be given other indices.
+    recorder: weakref.ref[Any] | None
+    #: The layout and the length that were checked, and the flag. That reads the node, so it must not be kept alive.
+    use: tuple[Layout | None, int]
+    failed: weakref.ref[Node] | None
+
+
+_known = weakref.WeakKeyDictionary[Node, _Known]()
+
+
+@primitive(lambda indices, *_: Spec(indices.shape, uint32, indices.device))
+def _from_front(indices: GPUArray, length: int, message: str) -> GPUArray:
+    root, use, active = indices._root._node, (indices._layout, length), execution.thread.recorder
+    recorder, known = None if active is None else weakref.ref(active), _known.get(root)
+    if known is None or known.recorder != recorder:
+        known = _Known(interval(root), recorder, use, None)
+    (low, high), node = known.bounds, indices._read()
+    result, failed = graph.cast(node, uint32), None
+    if low < 0:
+        wrapped = Node("add", uint32, node.size, (result, graph.constant(np.uint32(length), node.size)))
+        result = Node("where", uint32, node.size, (_is_below(node, 0), wrapped, result))
+    if node.size and (low < -length or high >= length):
+        failed = known.failed() if known.failed and known.use == use else None
+        failed = failed or _any_outside(_without_repeats(indices), known.bounds, length)
+        result = graph.twin(node) if result is node else result
+        result.checks = graph.merged(result.checks, (Check(failed, IndexError, message),))
+        result.depth = max([result.depth, *[check.failed.depth for check in result.checks if check.failed]])
+    _known[root] = _Known(known.bounds, recorder, use, failed and weakref.ref(failed))
+    return GPUArray._of(result, indices._shape, indices._device)
+
+
+def from_front(indices: GPUArray, length: int, message: str) -> GPUArray:
+    """Integers as uint32 indices into an axis. If one is out of range, what depends on them raises an IndexError."""
+    return bind(_from_front, indices, length, message)
+
+
+def as_indices(places: GPUArray, length: int) -> GPUArray:
+    """uint32 places along an axis as int64. The minimum changes none, but spares them a check when they index it."""
+    last = sources.constant(np.uint32(max(length - 1, 0)), (), places.device)
+    return cast(compute("minimum", uint32, places, last), dtypes.int64)
+
+
+def _without_repeats(x: GPUArray) -> Node:
+    shape, strides, offset = x._strided
+    return x._view(
+        Layout(tuple([n if step else 1 for n, step in zip(shape, strides, strict=True)]), strides, offset)
+    )._read()
+
+
+def _is_below(node: Node, limit: int) -> Node:
+    return Node("less", dtypes.bool, node.size, (node, graph.constant(node.dtype.type(limit), node.size)))
+
+
+def _any_outside(node: Node, bounds: Interval, length: int) -> Node:
+    size, failed = node.size, None
+    if bounds[1] >= length:
+        failed = Node("less_equal", dtypes.bool, size, (graph.constant(node.dtype.type(length), size), node))
+    if bounds[0] < -length:
+        failed = graph.either(failed, _is_below(node, -length)) if failed else _is_below(node, -length)
+    assert failed is not None
+    failed.checks = ()  # the result reports those of the indices
+    if size > 1:
+        failed = Node(REDUCTION, uint32, 1, (graph.cast(failed, uint32),), Axis("maximum", 1, size, 1))
+    return graph.cast(failed, dtypes.bool)
