@@ -130,6 +130,18 @@ def _masked_update(b: Builder, x: str, host: Array) -> None:
         _resume(b, x)
 
 
+def _counts(b: Builder, x: str, host: Array) -> None:
+    """Counts computed keys, and looks each up by an index that needs no check."""
+    if KIND[host.dtype] in "iuf" and 0 < host.size <= LARGE:
+        bins = b.rng.choice((1, 7, 300, 5000))
+        with _temporaries(b):
+            whole = b.define(f"xp.astype({x}, xp.int32)")
+            keys = b.define(b.rng.choice((f"xp.remainder({whole}, {bins})", f"xp.clip({whole}, 0, {bins - 1})")))
+            counts = b.define(f"xp.bincount(xp.reshape({keys}, -1), minlength={bins})")
+            shifted = b.define(f"xp.subtract({keys}, {b.rng.randint(0, bins)})")
+            b.define(f"{counts}[{shifted}]")
+
+
 PATTERNS: dict[Callable[[Builder, str, Array], None], int] = dict.fromkeys(
-    (_scan_between, _siblings, _pairs, _edges, _streaming, _rolls, _taps, _masked_update), 1
+    (_scan_between, _siblings, _pairs, _edges, _streaming, _rolls, _taps, _masked_update, _counts), 1
 )

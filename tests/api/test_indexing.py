@@ -184,9 +184,9 @@ def test_take(convert):
     assert_same(xp.take_along_axis(x, convert(order), axis=1), np.take_along_axis(CUBE, order, axis=1))
 
 
-def test_the_last_of_many_repeated_indices_is_found_by_sorting_only_their_low_bits():
+def test_the_last_of_many_repeated_indices_is_found_without_a_sort():
     indices, values = np.random.default_rng(0).integers(-200, 200, 9000), np.arange(9000, dtype=np.int32)
     x, want = xp.zeros(250, dtype=xp.int32), np.zeros(250, np.int32)
     x[220:20:-1][xp.asarray(indices)], want[220:20:-1][indices] = xp.asarray(values), values
-    assert sum("move keys" in kernel.operations for kernel in xp.explain(x).kernels) == 2
+    assert not any("move keys" in kernel.operations for kernel in xp.explain(x).kernels)
     assert_same(x, want)

@@ -71,7 +71,7 @@ def from_fixed(scale: Value, *total: Value, dtype: DType) -> Value:
     exponent = bitcast(scale, I32) - (format.bias + 31 - _HEADROOM)  # of the last bit of the top two words
     for _ in size[1:]:
         is_short = size[-1] == 0
-        size = [select(is_short, lower, word) for lower, word in zip([0, *size], size, strict=False)]
+        size = [select(is_short, lower, word) for lower, word in zip([scale.like(0), *size], size, strict=False)]
         exponent = select(is_short, exponent - 32, exponent)
     lift = leading_zeros(size[-1]) & 31
     # A sticky last bit stands for all that lies below, so that only the cast rounds.
@@ -104,6 +104,7 @@ def from_ordinal(code: Value, dtype: DType) -> Value:
     return bitcast(select(rank >= top, rank ^ top, ~rank), type)
 
 
+_dtype: DType
 for _dtype in (dtypes.float32, dtypes.float64):
     implements(f"fixed to {_dtype}", "u", weight=24, fits=True)(functools.partial(from_fixed, dtype=_dtype))
 for _dtype in (dtypes.int32, dtypes.uint32, dtypes.int64, dtypes.uint64, dtypes.float32, dtypes.float64):

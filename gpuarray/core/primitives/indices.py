@@ -53,7 +53,7 @@ def _from_front(indices: GPUArray, length: int, message: str) -> GPUArray:
         result = graph.twin(node) if result is node else result
         result.checks = graph.merged(result.checks, (Check(failed, IndexError, message),))
         result.depth = max([result.depth, *[check.failed.depth for check in result.checks if check.failed]])
-    _known[root] = _Known(known.bounds, recorder, use, failed and weakref.ref(failed))
+    _known[root] = _Known(known.bounds, recorder, use, weakref.ref(failed) if failed else None)
     return GPUArray._of(result, indices._shape, indices._device)
 
 

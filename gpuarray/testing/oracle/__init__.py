@@ -27,6 +27,7 @@ MODEL = SimpleNamespace(
     **{name: partial(reductions.extreme, name) for name in ("min", "max")},
     **{name: partial(reductions.search, name) for name in ("any", "all", "count_nonzero", "argmin", "argmax")},
     **{f"cumulative_{name}": partial(reductions.scan, name) for name in ("sum", "prod")},
+    bincount=np.bincount,
     sort=reductions.sort,
     argsort=reductions.argsort,
     matmul=reductions.matmul,
