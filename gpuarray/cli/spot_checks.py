@@ -99,7 +99,7 @@ def spot_checks() -> list[SpotCheck]:
         SpotCheck("gather", lambda np, x, at: x[at], (vector, positions)),
         SpotCheck("scatter", _assigned, (vector, positions)),
         SpotCheck("add.at", _added_at, (labels.astype(np.uint32), positions)),
-        SpotCheck("complex add.at", _added_at, (labels.astype(np.complex64), positions)),
+        SpotCheck("complex add.at", _added_at, (vector * np.complex64(1j), positions), 4, normwise=True),
         SpotCheck("mask", lambda np, x: x[x > 0], (vector,)),
         SpotCheck("sum", lambda np, x: np.sum(x * x), (vector,), 16),
         SpotCheck("argmax of columns", lambda np, x: np.argmax(x, axis=0), (matrix,)),

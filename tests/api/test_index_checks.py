@@ -63,7 +63,17 @@ def test_one_that_is_just_outside_raises(index):
 
 def test_intervals_hold_every_value():
     generator, edges = np.random.default_rng(1), edge_values(xp.int64)
-    steps = "add subtract multiply minimum maximum remainder floor_divide bitwise_and right_shift".split()
+    steps = [
+        "add",
+        "subtract",
+        "multiply",
+        "minimum",
+        "maximum",
+        "remainder",
+        "floor_divide",
+        "bitwise_and",
+        "right_shift",
+    ]
     narrowed = 0
     for _ in range(600):
         host = generator.choice(edges, 64).astype(generator.choice(["i1", "u1", "i4"]))

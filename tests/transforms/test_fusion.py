@@ -69,7 +69,8 @@ def test_checkpoints_bound_the_memory():
     assert_allclose(xp.grad(network(xp.checkpoint))(x), xp.grad(network(lambda f: f))(x), 1e-4, 1e-6)
 
 
-def test_the_gradient_of_an_embedding_sorts_rows_and_not_elements():
+def test_the_gradient_of_an_embedding_sorts_rows_and_not_elements(monkeypatch):
+    monkeypatch.setattr("gpuarray.core.atomics.folded", lambda *_: None)  # as for a large one
     table, tokens = normal(50, 64), xp.asarray(np.arange(300) % 7)
     for lookup in (lambda t: t[tokens], lambda t: xp.take(t, tokens, axis=0)):
         gradient = xp.grad(lambda t, lookup=lookup: (lookup(t) ** 2).sum())(table)

@@ -52,7 +52,7 @@ _TREATMENTS = {
     "upload": _UPLOAD,
     # They have no rule, since `functional` restates them or they give integers.
     **dict.fromkeys(("element", "contract", "write", "write_at"), _LOGGED),
-    **dict.fromkeys(("positions", "search", "sort_order", "find_ranks", "tally"), _LOGGED),
+    **dict.fromkeys(("positions", "search", "sort_order", "find_ranks", "from_front"), _LOGGED),
 }
 
 
