@@ -119,6 +119,14 @@ def test_a_new_length_compiles_nothing_and_a_short_scan_is_one_kernel():
     assert (change.compilations, change.dispatches) == (0, 1)
 
 
+@pytest.mark.parametrize("shape", [(37, 2500), (11, 2501), (9000, 3), (5, 16_380)], ids=str)
+def test_rows_of_a_few_tiles_take_one_kernel(shape):
+    host = random_bits(xp.int32, shape[0] * shape[1]).reshape(shape)
+    result = xp.astype(xp.cumulative_sum(xp.asarray(host) + 1, axis=1, dtype=xp.int32), xp.int8)
+    assert len(xp.explain(result).kernels) == 1
+    assert_same(result, np.cumsum(host + 1, 1, np.int32).astype(np.int8))
+
+
 @each_dtype(ALL_DTYPES)
 def test_diff(dtype):
     host = np.random.default_rng(4).integers(0, 5, 99).astype(dtype)

@@ -70,6 +70,23 @@ def test_narrow_dtypes_take_fewer_passes(dtype, passes):
     assert sum(kernel.operations == ("move keys",) for kernel in kernels) == passes
 
 
+def test_words_are_sorted_without_their_indices():
+    short, long = (xp.sort(xp.asarray(random_bits(xp.float32, length))) for length in (TILE, TILE + 1))
+    assert len(xp.explain(short).kernels) == 1
+    assert len(xp.explain(long).kernels) == 8 * 3
+
+
+@pytest.mark.parametrize("descending", [False, True])
+def test_their_derivatives_follow_the_stable_order(descending):
+    host, weights = np.random.default_rng(0).integers(0, 4, (2, 5, 9)).astype(np.float32)
+    order, want = stable_order(host, 0, descending), np.empty_like(host)
+    np.put_along_axis(want, order, weights, 0)
+    function, x = lambda x: xp.sort(x, axis=0, descending=descending), xp.asarray(host)
+    assert_same(xp.vjp(function, x)[1](xp.asarray(weights))[0], want)
+    assert_same(xp.jvp(function, (x,), (xp.asarray(weights),))[1], np.take_along_axis(weights, order, 0))
+    assert_same(xp.vmap(function, in_axes=1, out_axes=1)(x), np.take_along_axis(host, order, 0))
+
+
 def test_sorting_neither_waits_nor_compiles_for_a_new_length():
     xp.evaluate(xp.sort(xp.asarray(random_bits(xp.float32, 3000))))
     with counting() as change:

@@ -51,7 +51,7 @@ def fused_kernels(program, *hosts, device=None):
 # Scans
 
 
-@pytest.mark.parametrize(("shape", "axis", "kernels"), [((7, 33), 1, 1), ((33, 7), 0, 1), ((3, 2500), 1, 3)])
+@pytest.mark.parametrize(("shape", "axis", "kernels"), [((7, 33), 1, 1), ((33, 7), 0, 1), ((3, 2500), 1, 1), ((2, 20_000), 1, 3)])
 def test_work_fuses_into_and_out_of_a_scan(shape, axis, kernels):
     def program(s, x, y):
         totals = s(xp.cumsum(s(s(x[::-1] * y) + 1), axis=axis))
@@ -293,7 +293,9 @@ def test_unsigned_words_are_accumulated_by_atomics(name):
     x = xp.asarray(want)
     getattr(xp, name).at(x, indices, values)
     getattr(np, name).at(want, indices, values)
-    assert any(kernel.operations == (f"{name} atomically",) for kernel in xp.explain(x).kernels)
+    assert (
+        sum(kernel.operations[-1:] in (("scatter add",), ("scatter maximum",)) for kernel in xp.explain(x).kernels) == 1
+    )
     assert_same(x, want)
 
 

@@ -15,7 +15,7 @@ from gpuarray.core.array import GPUArray
 from gpuarray.core.primitives import sources, tables
 from gpuarray.core.primitives.elementwise import cast, compute
 from gpuarray.core.primitives.indices import as_indices
-from gpuarray.core.primitives.sort import sort_order
+from gpuarray.core.primitives.sort import sort_order, sort_words
 from gpuarray.core.primitives.views import copy
 from gpuarray.graph.dtypes import KIND, float32, real_part, uint32, uint64
 from gpuarray.graph.layout import Layout
@@ -123,4 +123,10 @@ def sort(
     """
     _check_method("sort", kind, order, stable)
     x, axis = along("sort", a, axis)
-    return reordered(x, sorting_indices(x, axis, bool(descending)), axis) if x.size else copy(x)
+    if not x.size or x.shape[axis] == 1:
+        return copy(x)
+    if x.dtype.itemsize != 4:
+        return reordered(x, sorting_indices(x, axis, bool(descending)), axis)
+    if axis == x.ndim - 1:
+        return sort_words(x, bool(descending))
+    return copy(moveaxis(sort_words(moveaxis(x, axis, -1), bool(descending)), -1, axis))

@@ -1,13 +1,15 @@
 """How a scan is cut into tiles.
 
 A team of threads scans one column of one tile. Where lines cross from tile to tile, a workgroup carries the total down
-its columns, if there are enough of those to fill the GPU. Otherwise the tiles' totals are scanned as a level above.
+its columns, or along a few whole lines, if there are enough of those to fill the GPU or they are short. Otherwise the
+tiles' totals are scanned as a level above.
 This fixes the order of a sum, and so its bits, which is why it depends on the shape alone.
 """
 
 from typing import NamedTuple
 
 from gpuarray.compiler.kernels.launch import WORKGROUP_SIZE
+from gpuarray.compiler.kernels.scan.kernel import LANES
 from gpuarray.compiler.kernels.scan.running_totals import Accumulation
 from gpuarray.compiler.schedule.reduction import BUSY_THREADS, COLUMN_THREADS, RUN, next_power_of_two
 from gpuarray.graph.node import SCAN, Node
@@ -15,6 +17,10 @@ from gpuarray.runtime.traits import Traits
 
 #: Of any dtype.
 _WIDEST_BYTES = 16
+#: A workgroup goes along this many tiles in about the time of the launches that a level above takes.
+_FEW_TILES = 8
+#: It takes short lines together until they fill this many, so that little of the last is wasted.
+_FULL_TILES = 4
 
 
 class ScanLevel(NamedTuple):
@@ -28,6 +34,8 @@ class ScanLevel(NamedTuple):
     max_chained: int = 0
     #: The rows of the operand that an entry stands for.
     span: int = 1
+    #: Its lines are chained however long and few they are.
+    is_one_launch: bool = False
 
     @property
     def run(self) -> int:
@@ -40,6 +48,16 @@ class ScanLevel(NamedTuple):
         return min(team, next_power_of_two(-(-self.rows // self.run))) if self.inner > 1 else team
 
     @property
+    def segment(self) -> int:
+        """The rows that one workgroup goes down, if it is chained. Along a row, they are whole lines and units."""
+        if self.inner > 1 or self.rows == self.length:
+            return self.rows
+        lines = max(_FULL_TILES * self.team * self.run // self.length, 1)
+        while lines * self.length % LANES:
+            lines += 1
+        return min(lines * self.length, self.rows)
+
+    @property
     def tiles(self) -> int:
         return -(-self.rows // (self.team * self.run))
 
@@ -50,9 +68,17 @@ class ScanLevel(NamedTuple):
 
     @property
     def is_chained(self) -> bool:
-        """Whether a workgroup goes down all the tiles."""
-        is_wide = self.inner * self.team >= BUSY_THREADS
-        return is_wide and 1 < self.tiles <= RUN and self.rows * self.inner <= self.max_chained
+        """Whether a workgroup goes down all the tiles of a segment."""
+        if self.inner > 1:
+            is_wide = self.inner * self.team >= BUSY_THREADS
+            return is_wide and 1 < self.tiles <= RUN and self.rows * self.inner <= self.max_chained
+        tile = self.team * self.run
+        if self.is_one_launch:
+            return True
+        if self.span > 1 or (self.tiles > 1 and not tile % self.length):
+            return False
+        is_busy = self.rows // self.segment * self.team >= BUSY_THREADS
+        return self.segment <= _FEW_TILES * tile or (is_busy and self.max_chained > 0 and self.length <= RUN * tile)
 
     @property
     def above(self) -> "ScanLevel | None":

@@ -1,4 +1,4 @@
-"""The primitives under sorts and selection: the order of rows of uint32 keys. Gathering by it has the derivative."""
+"""The primitives under sorts and selection. Most give the order of rows of uint32 keys, to gather values by."""
 
 from gpuarray.compiler.kernels.sort.kernel import INDEX_WORD, STATE_WORDS, TILE
 from gpuarray.compiler.schedule.steps.selection import Selection
@@ -25,6 +25,16 @@ def sort_order(keys: GPUArray, bits: range, indices: GPUArray | None = None) -> 
     The keys are not empty, and order as the range `bits` of their bits does.
     """
     return bind(_sort_order, keys, indices, bits.start, bits.stop)
+
+
+@primitive(lambda x, *_: Spec(x.shape, x.dtype, x.device))
+def _sort_words(x: GPUArray, descending: bool) -> GPUArray:
+    return routines.routine(Sort(x._shape[-1], range(32), True, descending), [x._read()], x.dtype, x._shape, x._device)
+
+
+def sort_words(x: GPUArray, descending: bool) -> GPUArray:
+    """The last axis of an array of 32-bit numbers, which is not empty, stably sorted. No indices travel with them."""
+    return bind(_sort_words, x, descending)
 
 
 @primitive(lambda ranks, *_: Spec((*ranks.shape, STATE_WORDS), uint32, ranks.device))

@@ -72,7 +72,7 @@ def elementwise(primitive: Primitive[GPUArray], *arguments: Any) -> GPUArray:
     return bind(primitive, *[x.aligned(rank) for x in operands], dtype, fast)
 
 
-@batching("cast", "detach", "from_front", "sort_order", "find_ranks")
+@batching("cast", "detach", "from_front", "sort_order", "sort_words", "find_ranks")
 def _unchanged(primitive: Primitive[Any], *arguments: Any) -> Any:
     return bind(primitive, *[x.whole() if type(x) is Operand else x for x in arguments])
 

@@ -25,7 +25,7 @@ from gpuarray.compiler.wgsl.shader import current, emit
 from gpuarray.compiler.wgsl.types import U32
 
 #: Of a unit, where a thread's entries are neighbours in memory.
-_LANES = 4
+LANES = 4
 
 
 class ScanSchedule(NamedTuple):
@@ -37,7 +37,7 @@ class ScanSchedule(NamedTuple):
     totals_only: bool
     #: Whether an array gives each tile the total before it.
     carried: bool
-    #: Whether each workgroup goes down all the tiles, and so carries that total itself.
+    #: Whether each workgroup goes down all the tiles of a `segment` of rows, and so carries that total itself.
     chained: bool
 
 
@@ -93,7 +93,7 @@ class _Kernel:
         names = ("rows", "length", "span", "inner", "team", "tiles", "blocks")
         self.rows, self.length, self.span, self.inner, self.team, self.tiles, self.blocks = map(parameter, names)
         self.partials = _Totals.shared("partials", 2 * WORKGROUP_SIZE, accumulation)
-        lanes = 1 if schedule.columns else _LANES
+        lanes = 1 if schedule.columns else LANES
         self.producer = None if before is None else Evaluator(before, lanes)
         slot = 2 if self.producer is None else self.producer.next_slot
         self.consumer = None if after is None else Evaluator(after, lanes, slot, AFTER)
@@ -108,11 +108,11 @@ class _Kernel:
                 self.width = thread.like(WORKGROUP_SIZE) // self.team
                 tile, self.member = workgroup // self.blocks, thread // self.width
                 self.column = workgroup % self.blocks * self.width + thread % self.width
-            emit(f"if {tile.code} >= {'1u' if self.schedule.chained else self.tiles.code} {{ return; }}")
+            emit(f"if {tile.code} >= {self.tiles.code} {{ return; }}")
             if self.schedule.chained:
-                self._chain(thread)
+                self._chain(tile, thread)
                 return
-            first, totals, behind, own = self._scan_tile(tile, thread)
+            first, totals, behind, own = self._scan_tile(tile * self.team * self.run, thread)
             emit(f"if {self.column.code} >= {self.inner.code} {{ return; }}")
             if self.schedule.totals_only:
                 output = _Totals.bind("totals", self.output_slot, self.accumulation, writable=True)
@@ -124,25 +124,29 @@ class _Kernel:
                 carry = self.carries.get(select(continues, (tile - 1) * self.inner + self.column, 0))
             self._store(first, self._continued(totals, behind, own, continues, carry))
 
-    def _chain(self, thread: Value) -> None:
+    def _chain(self, number: Value, thread: Value) -> None:
+        """Here `tiles` counts the segments."""
+        segment = parameter("segment")
+        start = number * segment
+        self.rows = start + smaller(segment, self.rows - start)
         blank = self.accumulation.from_words([thread.like(0)] * self.accumulation.word_count)
         carried, height = [Variable(part) for part in blank], self.team * self.run
-        with loop_range(0, self.tiles) as tile:
-            first, totals, behind, own = self._scan_tile(tile, thread)
+        with loop_range(start, self.rows, height) as top:
+            first, totals, behind, own = self._scan_tile(top, thread)
             carry = tuple(variable.get() for variable in carried)
             with when(self.column < self.inner):
                 self._store(first, self._continued(totals, behind, own, behind[0] > self.member * self.run, carry))
             last = self.partials.get(own + (self.team - 1 - self.member) * self.width)
-            continues = self._behind((tile + 1) * height - 1) >= height
+            continues = self._behind(top + height - 1) >= height
             for variable, part in zip(
                 carried, _choose(continues, self.accumulation.join(carry, last), last), strict=True
             ):
                 variable.set(part)
             barrier()  # before the next tile's partials replace these
 
-    def _scan_tile(self, tile: Value, thread: Value) -> tuple[Value, list[Total], list[Value], Value]:
+    def _scan_tile(self, top: Value, thread: Value) -> tuple[Value, list[Total], list[Value], Value]:
         """The thread's first row, the totals of its run, `_behind` of each, and its place in `partials`."""
-        first = (tile * self.team + self.member) * self.run
+        first = top + self.member * self.run
         # Entries past the end hold anything, which is harmless: totals only flow forward.
         totals = self._load(first, smaller(self.column, self.inner - 1))
         behind = [self._behind(first + lane) for lane in range(self.run)]
@@ -189,8 +193,8 @@ class _Kernel:
         """The index and the unit at which to evaluate each part of a run. None lies past the end."""
         if self.schedule.columns or self.producer is None:
             return [(smaller(first + lane, self.rows - 1) * self.inner + column, None) for lane in range(self.run)]
-        units = [smaller(first + lane, self.rows - 1) // _LANES for lane in range(0, self.run, _LANES)]
-        return [(unit * _LANES, unit) for unit in units]
+        units = [smaller(first + lane, self.rows - 1) // LANES for lane in range(0, self.run, LANES)]
+        return [(unit * LANES, unit) for unit in units]
 
     def _load(self, first: Value, column: Value) -> list[Total]:
         producer, places = self.producer, self._places(first, column)
@@ -220,4 +224,4 @@ class _Kernel:
                     if unit is None:
                         ScatteredBuffer(name, slot, dtype).store(index, *own)
                     else:
-                        Buffer(name, slot, dtype, _LANES, writable=True).store_unit(unit, own)
+                        Buffer(name, slot, dtype, LANES, writable=True).store_unit(unit, own)

@@ -7,12 +7,16 @@ function that a workgroup runs on its tile. This module declares the parameters 
 from importlib import resources
 
 from gpuarray.compiler.kernels.launch import WORKGROUP_SIZE, entry_point
+from gpuarray.compiler.math.storage import decode_real
+from gpuarray.compiler.math.tables import sort_key
+from gpuarray.compiler.wgsl.control import trace
 from gpuarray.compiler.wgsl.interface import expose, parameter, renders
 from gpuarray.compiler.wgsl.shader import current, emit
+from gpuarray.graph.dtypes import DType
 
 #: The keys of a thread, and of a workgroup.
-_RUN = 8
-TILE = WORKGROUP_SIZE * _RUN
+RUN = 8
+TILE = WORKGROUP_SIZE * RUN
 #: Of the digit that one radix pass sorts by. `radix_move.wgsl` packs a thread's 16 counters into its 8 words.
 DIGIT_BITS = 4
 #: Of the digit that one selection pass finds. A workgroup has a thread for each such digit.
@@ -25,19 +29,25 @@ _SELECTION_PARAMETERS = ("length", "parts", "word", "shift", "has_state")
 
 
 @renders
-def merge_sort() -> None:
+def merge_sort(dtype: DType) -> None:
+    _declare_keys(dtype)
     _trace(["merge_sort"], ("size", "length", "filled", "has_order"), ("keys", "order"), ("sorted_order",))
 
 
 @renders
-def count_digits() -> None:
+def count_digits(dtype: DType) -> None:
+    _declare_keys(dtype)
     _trace(["radix_tiles", "radix_count"], _RADIX_PARAMETERS, ("keys",), ("counts",))
 
 
 @renders
-def move_keys() -> None:
-    files, parameters = ["radix_tiles", "radix_move"], (*_RADIX_PARAMETERS, "has_order")
-    _trace(files, parameters, ("keys", "order", "ends"), ("moved_keys", "moved_order"))
+def move_keys(dtype: DType, with_order: bool) -> None:
+    _declare_keys(dtype)
+    if with_order:
+        files, parameters = ["radix_tiles", "radix_move", "radix_order"], (*_RADIX_PARAMETERS, "has_order")
+        _trace(files, parameters, ("keys", "order", "ends"), ("moved_keys", "moved_order"))
+    else:
+        _trace(["radix_tiles", "radix_move"], _RADIX_PARAMETERS, ("keys", "ends"), ("moved_keys",))
 
 
 @renders
@@ -51,6 +61,12 @@ def pick_digit() -> None:
     _trace(["select_state", "select_digit"], _SELECTION_PARAMETERS, ("counts", "state"), ("next_state",))
 
 
+def _declare_keys(dtype: DType) -> None:
+    """`key_of` gives the key of a word that holds a number. A `reversal` of all ones sorts the largest first."""
+    reversal = parameter("reversal")
+    trace("key_of", lambda word: sort_key(decode_real([word], dtype)) ^ reversal, [reversal], quick=False)
+
+
 def _trace(files: list[str], parameters: tuple[str, ...], inputs: tuple[str, ...], outputs: tuple[str, ...]) -> None:
     """The last file has a function of its own name, which takes the numbers of a tile and of a thread."""
     shader, tiles = current(), parameter("tiles")
@@ -58,7 +74,7 @@ def _trace(files: list[str], parameters: tuple[str, ...], inputs: tuple[str, ...
         parameter(name)
     for number, name in enumerate(inputs + outputs, 1):
         expose(name, number, writable=name in outputs)
-    sizes = {"THREADS": WORKGROUP_SIZE, "RUN": _RUN, "TILE": TILE, "DIGITS": 1 << DIGIT_BITS}
+    sizes = {"THREADS": WORKGROUP_SIZE, "RUN": RUN, "TILE": TILE, "DIGITS": 1 << DIGIT_BITS}
     shader.declare("sizes", "\n".join(f"const {name} = {size}u;" for name, size in sizes.items()))
     for name in files:
         shader.declare(name, resources.files(__package__).joinpath(f"{name}.wgsl").read_text("utf-8").rstrip())

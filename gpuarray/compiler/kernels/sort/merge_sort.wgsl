@@ -1,62 +1,99 @@
-// Sorts the whole rows that fit one tile. A thread keeps its keys, and follows their places as sorted runs double
-// in width: a key moves up by the number of keys that come before it in the neighbouring run.
+// Sorts the whole rows that fit one tile. A thread sorts a run of neighbouring keys in its registers. Then sorted runs
+// double in width: each thread finds where its share of a merged pair starts in the two, and merges from there.
 // A tile holds `params.filled` keys, a multiple of the rows' length.
-// If `params.has_order` is 0, `order` is not read, and each key carries its index in its row.
+// The result is `order` in the keys' order. If `params.has_order` is 0, it is their indices in their rows.
 
-var<workgroup> tile: array<u32, THREADS * RUN>;
+var<workgroup> tile: array<u32, TILE>;
+// The slot that each key started in.
+var<workgroup> origins: array<u32, TILE>;
 
-// The place of a key once its run is merged with the neighbouring one. Ties go to the earlier run.
-fn merged_place(key: u32, row: u32, place: u32, width: u32) -> u32 {
-    let is_later = (place & width) != 0u;
-    let first = min((place ^ width) & ~(width - 1u), params.length);
-    var low = first;
-    var high = min(first + width, params.length);
+// This spreads the threads' runs over the memory banks.
+fn banked(slot: u32) -> u32 {
+    return (slot ^ (slot / 32u % RUN)) % TILE;
+}
+
+// How many of the first `rank` keys of a merge come from the earlier run. Ties go to that one.
+fn taken_from_earlier(first: u32, middle: u32, stop: u32, rank: u32) -> u32 {
+    var low = rank - min(rank, stop - middle);
+    var high = min(rank, middle - first);
     while low < high {
-        let middle = (low + high) / 2u;
-        let other = tile[row + middle];
-        let is_before = (other < key) | ((other == key) & is_later);
-        low = select(low, middle + 1u, is_before);
-        high = select(middle, high, is_before);
+        let taken = (low + high) / 2u;
+        let takes_more = tile[banked(first + taken)] <= tile[banked(middle + rank - 1u - taken)];
+        low = select(low, taken + 1u, takes_more);
+        high = select(taken, high, takes_more);
     }
-    return (place & ~width) + low - first;
+    return low;
+}
+
+fn in_order(earlier: vec2u, later: vec2u) -> vec4u {
+    return select(vec4u(earlier, later), vec4u(later, earlier), later.x < earlier.x);
 }
 
 fn merge_sort(number: u32, thread: u32) {
     let start = number * params.filled;
     let count = min(params.filled, params.size - start);
+    let team = (params.length + RUN - 1u) / RUN;
+    let row = thread / team * params.length;
+    let place = thread % team * RUN;
+    let filled = select(0u, min(RUN, params.length - place), row < count);
 
-    var own: array<u32, RUN>;
-    var rows: array<u32, RUN>;
-    var places: array<u32, RUN>;
+    // Keys, each with its origin. The largest key fills a short run, and so stays behind every real one.
+    var own: array<vec2u, RUN>;
     for (var i = 0u; i < RUN; i++) {
-        let slot = i * THREADS + thread;
-        own[i] = load_keys(start + min(slot, count - 1u));
-        places[i] = slot % params.length;
-        rows[i] = slot - places[i];
+        let slot = row + place + i;
+        own[i] = vec2u(select(0xffffffffu, key_of(load_keys(start + min(slot, count - 1u))), i < filled), slot);
+    }
+    for (var turn = 0u; turn < RUN / 2u; turn++) {
+        for (var i = 0u; i + 1u < RUN; i += 2u) {
+            let pair = in_order(own[i], own[i + 1u]);
+            own[i] = pair.xy;
+            own[i + 1u] = pair.zw;
+        }
+        for (var i = 1u; i + 1u < RUN; i += 2u) {
+            let pair = in_order(own[i], own[i + 1u]);
+            own[i] = pair.xy;
+            own[i + 1u] = pair.zw;
+        }
     }
 
-    for (var width = 1u; width < params.length; width *= 2u) {
+    for (var width = RUN; width < params.length; width *= 2u) {
         for (var i = 0u; i < RUN; i++) {
-            if rows[i] < count { tile[rows[i] + places[i]] = own[i]; }
+            if i < filled {
+                tile[banked(row + place + i)] = own[i].x;
+                origins[banked(row + place + i)] = own[i].y;
+            }
         }
         workgroupBarrier();
+        let rank = place & (2u * width - 1u);
+        let first = row + place - rank;
+        let middle = min(first + width, row + params.length);
+        let stop = min(middle + width, row + params.length);
+        var earlier = first + taken_from_earlier(first, middle, stop, rank);
+        var later = middle + rank - (earlier - first);
+        var heads = vec2u(tile[banked(earlier)], tile[banked(later)]);
         for (var i = 0u; i < RUN; i++) {
-            if rows[i] < count { places[i] = merged_place(own[i], rows[i], places[i], width); }
+            let is_later = (later < stop) & ((earlier >= middle) | (heads.y < heads.x));
+            let slot = select(earlier, later, is_later);
+            own[i] = vec2u(select(heads.x, heads.y, is_later), origins[banked(slot)]);
+            let next = tile[banked(slot + 1u)];
+            heads = select(vec2u(next, heads.y), vec2u(heads.x, next), is_later);
+            earlier += u32(!is_later);
+            later += u32(is_later);
         }
         workgroupBarrier();
     }
 
-    // The indices pass through the tile too, so that neighbouring threads write neighbouring words.
+    // The results pass through the tile too, so that neighbouring threads write neighbouring words.
+    for (var i = 0u; i < RUN; i++) {
+        if i < filled { origins[banked(row + place + i)] = own[i].y - select(row, 0u, params.has_order != 0u); }
+    }
+    workgroupBarrier();
     for (var i = 0u; i < RUN; i++) {
         let slot = i * THREADS + thread;
         if slot < count {
-            var index = slot - rows[i];
-            if params.has_order != 0u { index = load_order(start + slot); }
-            tile[rows[i] + places[i]] = index;
+            var result = origins[banked(slot)];
+            if params.has_order != 0u { result = load_order(start + result); }
+            store_sorted_order(start + slot, result);
         }
-    }
-    workgroupBarrier();
-    for (var slot = thread; slot < count; slot += THREADS) {
-        store_sorted_order(start + slot, tile[slot]);
     }
 }

@@ -1,8 +1,7 @@
 // Orders each tile by one digit in workgroup memory, then writes the keys of each digit as one stretch.
-// `ends` is the running sum of the counts of digits.
-// If `params.has_order` is 0, `order` is not read, and each key carries its index in its row.
+// `ends` has the running sums of the counts, along the tiles of each row and digit.
 
-// First a 16-bit counter for each digit and thread, then the keys, then their indices.
+// First a 16-bit counter for each digit and thread, then the keys, then any indices.
 var<workgroup> scratch: array<u32, TILE + TILE / 32u>;
 var<workgroup> partials: array<u32, 2u * THREADS>;
 // For each digit, a key's destination less its rank in the tile.
@@ -48,37 +47,50 @@ fn scan_counters(thread: u32) {
     }
 }
 
-fn radix_move(number: u32, thread: u32) {
+// For each of a thread's keys, its rank in the tile. For every THREADS-th rank from the thread's, where that key went.
+struct Moves {
+    ranks: array<u32, RUN>,
+    destinations: array<u32, RUN>,
+}
+
+// Where the keys of a tile that have some digit go.
+fn first_destination(tile: Tile, digit: u32) -> u32 {
+    let part = tile.start_in_row / TILE;
+    var found = tile.start - tile.start_in_row;
+    for (var lower = 0u; lower < DIGITS; lower++) {
+        let tiles = select(params.row_tiles, part, lower == digit);
+        let count = load_ends(tile.first_counter - part + lower * params.row_tiles + max(tiles, 1u) - 1u);
+        found += select(0u, count, (lower <= digit) & (tiles > 0u));
+    }
+    return found;
+}
+
+fn radix_move(number: u32, thread: u32) -> Moves {
     let tile = locate_tile(number);
 
-    // The largest key fills a short tile, and so ranks behind every real one.
     var own: array<u32, RUN>;
-    var indices: array<u32, RUN>;
     for (var i = 0u; i < RUN; i++) {
-        let slot = thread * RUN + i;
-        let position = tile.start + min(slot, tile.count - 1u);
-        own[i] = select(0xffffffffu, load_keys(position), slot < tile.count);
-        indices[i] = tile.start_in_row + slot;
-        if params.has_order != 0u { indices[i] = load_order(position); }
+        own[i] = load_keys(tile.start + min(thread * RUN + i, tile.count - 1u));
         scratch[counter_word(i, thread)] = 0u;
     }
+    var offset = 0u;
+    if thread < DIGITS { offset = first_destination(tile, thread); }
 
+    // The last digit fills a short tile, and so ranks behind every real key.
+    var digits: array<u32, RUN>;
     var ranks: array<u32, RUN>;
     for (var i = 0u; i < RUN; i++) {
-        let digit = digit_of(own[i]);
-        ranks[i] = counter(digit, thread);
-        scratch[counter_word(digit, thread)] += 1u << (digit / 8u * 16u);
+        digits[i] = select(DIGITS - 1u, digit_of(own[i]), thread * RUN + i < tile.count);
+        ranks[i] = counter(digits[i], thread);
+        scratch[counter_word(digits[i], thread)] += 1u << (digits[i] / 8u * 16u);
     }
     workgroupBarrier();
     scan_counters(thread);
     workgroupBarrier();
     for (var i = 0u; i < RUN; i++) {
-        ranks[i] += counter(digit_of(own[i]), thread);
+        ranks[i] += counter(digits[i], thread);
     }
-    if thread < DIGITS {
-        let index = tile.first_counter + thread * params.row_tiles;
-        offsets[thread] = select(0u, load_ends(max(index, 1u) - 1u), index > 0u) - counter(thread, 0u);
-    }
+    if thread < DIGITS { offsets[thread] = offset - counter(thread, 0u); }
     workgroupBarrier();
 
     for (var i = 0u; i < RUN; i++) {
@@ -88,18 +100,9 @@ fn radix_move(number: u32, thread: u32) {
     var destinations: array<u32, RUN>;
     for (var i = 0u; i < RUN; i++) {
         let rank = i * THREADS + thread;
-        let key = scratch[padded(rank)];
-        destinations[i] = offsets[digit_of(key)] + rank;
-        if rank < tile.count { store_moved_keys(destinations[i], key); }
+        let word = scratch[padded(rank)];
+        destinations[i] = offsets[digit_of(word)] + rank;
+        if rank < tile.count { store_moved_keys(destinations[i], word); }
     }
-    workgroupBarrier();
-
-    for (var i = 0u; i < RUN; i++) {
-        scratch[padded(ranks[i])] = indices[i];
-    }
-    workgroupBarrier();
-    for (var i = 0u; i < RUN; i++) {
-        let rank = i * THREADS + thread;
-        if rank < tile.count { store_moved_order(destinations[i], scratch[padded(rank)]); }
-    }
+    return Moves(ranks, destinations);
 }

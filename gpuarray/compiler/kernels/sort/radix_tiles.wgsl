@@ -5,7 +5,7 @@ struct Tile {
     start: u32,
     start_in_row: u32,
     count: u32,
-    // Counters are ordered by row, digit and tile, so that their running sum says where keys go.
+    // Counters are ordered by row, digit and tile, so that their running sums say where keys go.
     first_counter: u32,
 }
 
@@ -17,6 +17,6 @@ fn locate_tile(number: u32) -> Tile {
     return Tile(row * params.length + offset, offset, count, row * DIGITS * params.row_tiles + part);
 }
 
-fn digit_of(key: u32) -> u32 {
-    return (key >> params.shift) % DIGITS;
+fn digit_of(word: u32) -> u32 {
+    return (key_of(word) >> params.shift) % DIGITS;
 }

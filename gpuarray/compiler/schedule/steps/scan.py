@@ -32,18 +32,14 @@ def plan(group: Group, traits: Traits) -> list[Step]:
     return [*steps, last._replace(members=group.members | feed.members)]
 
 
-class Scan(NamedTuple):
-    """For a routine: the scan of a stored vector, in which a line starts every `length` elements."""
-
-    primitive: str
-    length: int
-
-    def steps(self, operand: Node, result: Node, traits: Traits) -> list[Step]:
-        level = ScanLevel(Accumulation(self.primitive, result.dtype), operand.size, self.length, 1)
-        core, group = Node(SCAN, result.dtype, result.size), Group(0, result.size)
-        group.cores, group.members = [core], {core}
-        before, after = _Side(*lower(Group(0, operand.size), [operand])), _Side(*lower(group, [core], prefix=AFTER))
-        return _steps(level, before, after, [result], traits)
+def scan_lines(operand: Node, result: Node, length: int, traits: Traits) -> Step:
+    """For a routine: the running sums of a stored vector, in which a line starts every `length` elements."""
+    level = ScanLevel(Accumulation("add", result.dtype), operand.size, length, 1, is_one_launch=True)
+    core, group = Node(SCAN, result.dtype, result.size), Group(0, result.size)
+    group.cores, group.members = [core], {core}
+    before, after = _Side(*lower(Group(0, operand.size), [operand])), _Side(*lower(group, [core], prefix=AFTER))
+    (step,) = _steps(level, before, after, [result], traits)
+    return step
 
 
 def _totals(*nodes: Node) -> _Side:
@@ -53,20 +49,21 @@ def _totals(*nodes: Node) -> _Side:
 def _steps(level: ScanLevel, before: _Side, after: _Side, outputs: list[Node], traits: Traits) -> list[Step]:
     accumulation, blocks, chained = level.accumulation, level.blocks, level.is_chained
     words = {"rows": level.rows, "length": level.length, "span": level.span, "inner": level.inner, "team": level.team}
-    words |= {"tiles": level.tiles, "blocks": blocks, **before.arguments.words, **after.arguments.words}
-    tile = level.team * level.run * level.inner * (1 if before.expression else accumulation.word_count)
+    height = level.segment if chained else level.team * level.run
+    tiles, tile = -(-level.rows // height), height * level.inner * (1 if before.expression else accumulation.word_count)
+    words |= {"tiles": tiles, "segment": height, "blocks": blocks, **before.arguments.words, **after.arguments.words}
 
     def step(after: _Side | None, carries: list[tuple[Node, Span]], outputs: list[Node]) -> Step:
         """With nothing `after`, it gives the total of each tile."""
         schedule = ScanSchedule(level.run, level.inner > 1, after is None, bool(carries), chained)
         last, extras = after or _totals()
         kernel = render(traits, accumulation, before.expression, last, schedule)
-        launch = Launch.of(kernel, words, grid(blocks if chained else level.tiles * blocks))
+        launch = Launch.of(kernel, words, grid(tiles * blocks))
         name = f"{'scan' if after else 'total'} {accumulation.primitive}"
         first_operations, last_operations = (one.operations if one else () for one in (before.expression, last))
 
         def reach(first: int, stop: int) -> list[Span]:
-            among = (0, level.tiles * tile) if chained else (first // blocks * tile, -(-stop // blocks) * tile)
+            among = first // blocks * tile, -(-stop // blocks) * tile
             read = spans(before.arguments.reads + extras.reads, *among)
             return [*read, *[span for _, span in carries], *[among if after else EVERYTHING] * len(outputs)]
 

@@ -1,4 +1,4 @@
-"""Schedules stable sorts of rows of uint32 keys, which every dtype comes down to.
+"""Schedules stable sorts of rows of 32-bit keys, which every dtype comes down to.
 
 Rows that fit a tile are merged in workgroup memory. Longer ones take a radix pass for each four bits: count the digits
 of each tile, scan the counts, and move the keys.
@@ -6,9 +6,9 @@ of each tile, scan the counts, and move the keys.
 
 from dataclasses import dataclass
 
-from gpuarray.compiler.kernels.launch import EVERYTHING, Launch, Span, Step, grid
-from gpuarray.compiler.kernels.sort.kernel import DIGIT_BITS, TILE, count_digits, merge_sort, move_keys
-from gpuarray.compiler.schedule.steps.scan import Scan
+from gpuarray.compiler.kernels.launch import EVERYTHING, WORKGROUP_SIZE, Launch, Span, Step, grid
+from gpuarray.compiler.kernels.sort.kernel import DIGIT_BITS, RUN, TILE, count_digits, merge_sort, move_keys
+from gpuarray.compiler.schedule.steps.scan import scan_lines
 from gpuarray.compiler.schedule.steps.templates import remembered
 from gpuarray.graph.dtypes import uint32
 from gpuarray.graph.node import ROUTINE, Node
@@ -22,23 +22,30 @@ class Sort:
     length: int
     #: Keys order as this range of their bits does.
     bits: range
+    #: It gives the sorted keys themselves, which may have any dtype of four bytes, and no indices.
+    gives_keys: bool = False
+    descending: bool = False
 
     @remembered
     def __call__(self, node: Node, traits: Traits) -> list[Step]:
         return self._merge(node, traits) if self.length <= TILE else self._radix(node, traits)
 
+    @property
+    def _words(self) -> dict[str, int]:
+        return {"length": self.length, "reversal": (2**32 - 1) * self.descending}
+
     def _merge(self, node: Node, traits: Traits) -> list[Step]:
-        filled = TILE - TILE % self.length
-        kernel, tiles = merge_sort(traits), -(-node.size // filled)
-        words = {"tiles": tiles, "size": node.size, "length": self.length, "filled": filled}
-        launch = Launch.of(kernel, words | {"has_order": len(node.inputs) > 1}, grid(tiles))
+        filled = WORKGROUP_SIZE // -(-self.length // RUN) * self.length
+        kernel, tiles = merge_sort(traits, node.dtype), -(-node.size // filled)
+        words = {"tiles": tiles, "size": node.size, "filled": filled, **self._words}
+        launch = Launch.of(kernel, words | {"has_order": self.gives_keys or len(node.inputs) > 1}, grid(tiles))
         step = Step(kernel, [node.inputs[0], node.inputs[-1]], [node], [launch], ("merge sort",))
         return [step._replace(reach=lambda first, stop: [(first * filled, stop * filled)] * 3)]
 
     def _radix(self, node: Node, traits: Traits) -> list[Step]:
         row_tiles = -(-self.length // TILE)
         tiles = node.size // self.length * row_tiles
-        keys, order = node.inputs[0], node.inputs[-1]
+        arrays = [node.inputs[0]] if self.gives_keys else [node.inputs[0], node.inputs[-1]]
         shifts = self.bits[::DIGIT_BITS]
 
         def start(tile: int) -> int:
@@ -49,19 +56,22 @@ class Sort:
 
         def moved_to(first: int, stop: int) -> list[Span]:
             own, rows = (start(first), start(stop)), (first // row_tiles, -(-stop // row_tiles))
-            return [own, own, EVERYTHING, *[(rows[0] * self.length, rows[1] * self.length)] * 2]
+            return [*[own] * moved, EVERYTHING, *[(rows[0] * self.length, rows[1] * self.length)] * moved]
 
-        count, move, steps = count_digits(traits), move_keys(traits), list[Step]()
-        words = {"tiles": tiles, "row_tiles": row_tiles, "length": self.length}
+        count, move = count_digits(traits, node.dtype), move_keys(traits, node.dtype, not self.gives_keys)
+        words, moved, steps = {"tiles": tiles, "row_tiles": row_tiles, **self._words}, len(arrays), list[Step]()
         for shift in shifts:
             words |= {"shift": shift, "has_order": shift != shifts[0] or len(node.inputs) > 1}
             counting, moving = Launch.of(count, words, grid(tiles)), Launch.of(move, words, grid(tiles))
             counts, ends = _temporary(tiles << DIGIT_BITS), _temporary(tiles << DIGIT_BITS)
-            moved = [_temporary(node.size), node if shift == shifts[-1] else _temporary(node.size)]
-            steps.append(Step(count, [keys], [counts], [counting], ("count digits",), reach=counted))
-            steps += Scan("add", counts.size).steps(counts, ends, traits)
-            steps.append(Step(move, [keys, order, ends], moved, [moving], ("move keys",), reach=moved_to))
-            keys, order = moved
+            results = [
+                *[_temporary(node.size) for _ in arrays[1:]],
+                node if shift == shifts[-1] else _temporary(node.size),
+            ]
+            steps.append(Step(count, arrays[:1], [counts], [counting], ("count digits",), reach=counted))
+            steps.append(scan_lines(counts, ends, row_tiles, traits))
+            steps.append(Step(move, [*arrays, ends], results, [moving], ("move keys",), reach=moved_to))
+            arrays = results
         return steps
 
 

@@ -4,12 +4,14 @@ import itertools
 from typing import Any
 
 from gpuarray.core.array import GPUArray
-from gpuarray.core.primitives import tables, views
+from gpuarray.core.primitives import sources, tables, views
 from gpuarray.core.primitives.accumulate import tally
 from gpuarray.core.primitives.concatenate import concatenate
-from gpuarray.core.primitives.elementwise import cast
+from gpuarray.core.primitives.elementwise import cast, compute
 from gpuarray.core.primitives.linalg.stacks import where
 from gpuarray.core.primitives.roll import roll
+from gpuarray.core.primitives.sort import sort_order
+from gpuarray.graph.dtypes import uint32
 from gpuarray.graph.layout import Layout, Shape
 from gpuarray.graph.reductions import accumulator
 from gpuarray.transforms.arrays import reshaped, sliced, snapshot, spec_of, zeros
@@ -62,6 +64,15 @@ def _roll(traced: list[bool], y: GPUArray, x: GPUArray, shifts: tuple[int | None
 def _gather(traced: list[bool], y: GPUArray, x: GPUArray, positions: GPUArray, row: int) -> Linear:
     spec, flat = spec_of(x), views.copy(positions)
     return termwise([lambda t: tables.gather(t, flat, row)], [lambda g: scattered(zeros(spec), flat, g, row)])
+
+
+@derivative("sort_words")
+def _sort_words(traced: list[bool], y: GPUArray, x: GPUArray, descending: bool) -> Linear:
+    spec, keys = spec_of(x), compute("sort_key", uint32, x, exact=True)
+    dense = Layout.dense(x._shape)
+    starts = sources.positions(dense._replace(strides=(*dense.strides[:-1], 0)), x._device)
+    flat = starts + sort_order(~keys if descending else keys, range(32))
+    return termwise([lambda t: tables.gather(t, flat)], [lambda g: tables.scatter(zeros(spec), flat, g)])
 
 
 @derivative("scatter")
