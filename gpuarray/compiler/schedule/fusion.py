@@ -111,11 +111,15 @@ class _Fuser:
         self.cheap: dict[Node, tuple[int, int]] = {}
         #: The comparisons of coordinates that tell a box from its margins, and what they are computed from.
         self.index_tests: set[Node] = set()
+        #: The matrix products that need not be stored, and the nodes that are computed from them elementwise.
+        self.products: set[Node] = set()
         for node in self.order:
             if node not in self.wanted:
                 self._measure(node)
 
     def _measure(self, node: Node) -> None:
+        if node.op == PRODUCT or self._follows_a_product(node):
+            self.products.add(node)
         if node.op in _LEADING:
             if node.op == REDUCE and node.detail.row_path is not None:
                 self.row_reductions[node] = node.detail
@@ -134,6 +138,9 @@ class _Fuser:
             traffic = sum(traffic for _, traffic in costs)
             if work <= _CHEAP_WEIGHT and node.op != TABLE:
                 self.cheap[node] = work, min(traffic, node.nbytes) if node.op == VIEW else traffic
+
+    def _follows_a_product(self, node: Node) -> bool:
+        return node.op not in (*_INDIRECT, *_CORES) and not self.products.isdisjoint(node.inputs)
 
     def run(self) -> list[Group]:
         for node in reversed(self.order):
@@ -255,6 +262,7 @@ class _Fuser:
         if (
             group is None
             or (node.op in _CORES and not self._takes_core(group, node))
+            or (group.core is not None and self._follows_a_product(node))  # that needs a kernel, which can store this
             or any(reader.number >= group.number and (path or reader is not group) for reader, path in places)
             or not self._has_room(group, node, (), 1)
         ):
