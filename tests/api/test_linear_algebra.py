@@ -170,6 +170,8 @@ def test_errors(call, message):
         (30_000, 17, 9, (128, 16)),
         (12, 17, 30_000, (16, 128)),
         (64, 40_000, 64, (64, 64)),
+        (45, 301, 390, (32, 32)),
+        (70, 4001, 48, (32, 32)),
     ],
 )
 def test_each_tiling(rows, inner, columns, tile):
@@ -177,6 +179,22 @@ def test_each_tiling(rows, inner, columns, tile):
     left, right = xp.asarray(a.T).T, xp.asarray(b)
     assert product(left._strided, right.T._strided, xp.float32, Traits()).tile[:2] == tile
     assert_equal(xp.maximum(left @ right + xp.asarray(bias), 0), np.maximum(a @ b + bias, 0))
+
+
+def test_each_of_several_products_takes_its_own_bias():
+    x, w, bias = (xp.asarray(whole(shape)) for shape in ((37, 20), (3, 20, 29), (29,)))
+    assert [kernel.operations for kernel in xp.explain(*[x @ one + bias for one in w]).kernels] == [
+        ("matmul", "add")
+    ] * 3
+
+
+def test_a_product_of_few_tiles_and_a_long_inner_axis_is_one_kernel():
+    if xp.asarray(0).device._engine.traits.shared_bytes < 32768:
+        pytest.skip("slices need more workgroup memory")
+    a, b = whole((32, 1536), xp.float16), whole((1536, 384), xp.float16, 1)
+    y = xp.asarray(a) @ xp.asarray(b)
+    assert len(xp.explain(y).kernels) == 1
+    assert_equal(y, (a.astype(np.float32) @ b.astype(np.float32)).astype(np.float16))
 
 
 @pytest.mark.parametrize("dtype", [xp.float32, xp.float16], ids=str)

@@ -176,6 +176,7 @@ def test_the_settings(monkeypatch, tmp_path):
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
 def test_every_rival_gives_the_same_bits(request, monkeypatch, dtype):
     monkeypatch.setattr(products, "_SMALL", 0)
+    monkeypatch.setattr(products, "_SLICED_WORK", 0)
     rng, device = np.random.default_rng(0), new_device()
     x, y = (xp.asarray(rng.standard_normal(shape).astype(dtype), device=device) for shape in ((120, 1043), (1043, 125)))
     engine, product = device._engine, x @ y

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 from gpuarray.compiler.kernels.product.kernel import Tile
 from gpuarray.compiler.kernels.product.matrix_kernel import MatrixTile
 from gpuarray.compiler.schedule.operands import Computed
-from gpuarray.graph.dtypes import DType, float64, int8, uint8
+from gpuarray.graph.dtypes import DType, float32, float64, int8, uint8
 from gpuarray.graph.layout import Layout
 from gpuarray.runtime.traits import Traits
 
@@ -38,6 +38,12 @@ _WORD_TILES = {
 _WIDE_TILES = {Tile(64, 64, 4, 4, 8): 1.0, Tile(32, 32, 4, 4, 8): 1.3}
 #: For native float64, with registers to spare. Timed on an H200, where 128 x 64 lost to 64 x 64.
 _DOUBLE_TILES = {Tile(128, 128, 8, 8, 8): 0.85}
+#: For products that take microseconds. Their time is the latency of each slab in turn, so these slabs are deep.
+_SLICED = Tile(32, 32, 4, 4, 64, 4)
+#: One copy of its slabs, and the room in which its slices meet.
+_SLICED_BYTES = 22 << 10
+#: Its most multiplications and tiles for each core, and the shortest part that saves more than a second kernel costs.
+_SLICED_WORK, _SLICED_TILES, _SLICED_PART = 1 << 20, 2, 1024
 #: The multiplications that take as long as writing and reading one partial result.
 _PARTIAL_COST = 48
 #: The dtypes of packed dot products.
@@ -70,6 +76,8 @@ class Product(NamedTuple):
 
 def product(left: Layout, right: Layout, dtype: DType, traits: Traits, computed: Recipes = (None, None)) -> Product:
     """`dtype` is that of the sums, which has at least 4 bytes."""
+    if (sliced := _sliced(left, right, dtype, traits)) is not None:
+        return sliced._replace(computed=computed)
     best = _quickest(left, right, dtype, traits)
     if not any(computed):
         return best
@@ -96,6 +104,18 @@ def shared_out(left: Layout, right: Layout, tile: AnyTile, traits: Traits) -> Pr
     full = 1 << (traits.cores.bit_length() - 1)  # about a workgroup for each core
     parts = _BUSY * full // tiles if tiles < full and inner >= _SHORTEST_SPLIT else 1
     return Product(left, right, tile, min(-(-inner // (parts * _SHORTEST_PART)) * _SHORTEST_PART, _LONGEST_PART))
+
+
+def _sliced(left: Layout, right: Layout, dtype: DType, traits: Traits) -> Product | None:
+    """If other tiles would leave most of the GPU idle."""
+    if dtype != float32 or traits.shared_bytes < _SLICED_BYTES or is_small(left, right):
+        return None
+    inner, tiles, depth = left.shape[-1], _tiles(left, right, _SLICED), _SLICED.depth
+    is_slight = left.size * right.shape[-2] <= _SLICED_WORK * traits.cores and tiles <= _SLICED_TILES * traits.cores
+    if not is_slight or inner < 2 * depth:
+        return None
+    parts = max(min(traits.cores // tiles, inner // _SLICED_PART), 1)
+    return Product(left, right, _SLICED, min(-(-inner // (parts * depth)) * depth, _LONGEST_PART))
 
 
 def _quickest(left: Layout, right: Layout, dtype: DType, traits: Traits) -> Product:

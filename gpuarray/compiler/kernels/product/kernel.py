@@ -2,7 +2,8 @@
 
 A workgroup computes one tile of the result. It walks the inner axis a few steps at a time, with a slab of each operand
 in workgroup memory and a block of sums in each thread's registers. An inner axis that is long beside the number of
-tiles is cut into parts, whose results a reduction adds up.
+tiles is cut into parts, whose results a reduction adds up. A small product needs no second kernel for that: the threads
+of a workgroup form slices, each of which takes some steps of a deeper slab.
 """
 
 from collections.abc import Iterator
@@ -18,7 +19,7 @@ from gpuarray.compiler.kernels.product.slabs import Slab, SlabForm
 from gpuarray.compiler.kernels.workgroup import barrier
 from gpuarray.compiler.math.registry import Complex, Element
 from gpuarray.compiler.math.storage import decode, encode, word_count
-from gpuarray.compiler.wgsl.control import Variable, leaves, loop_range, replace_leaves
+from gpuarray.compiler.wgsl.control import Variable, leaves, loop_range, replace_leaves, when
 from gpuarray.compiler.wgsl.interface import renders
 from gpuarray.compiler.wgsl.rolling import window
 from gpuarray.compiler.wgsl.scalar import Value, bitcast, constant, define, hidden_zero, is_software, multiply_add
@@ -37,10 +38,12 @@ class Tile(NamedTuple):
     thread_rows: int
     thread_columns: int
     depth: int
+    #: 1, or for blocks of 4 by 4 float32 sums, 4.
+    slices: int = 1
 
     @property
     def threads(self) -> int:
-        return self.rows * self.columns // (self.thread_rows * self.thread_columns)
+        return self.slices * self.rows * self.columns // (self.thread_rows * self.thread_columns)
 
 
 class ProductSchedule(NamedTuple):
@@ -82,9 +85,15 @@ class _Kernel:
             frame = Frame(workgroup, self.batch, (self.left.lines, self.right.lines), self.tile[:2])
             self.left.locate(frame.coordinates, frame.top, frame.start, thread)
             self.right.locate(frame.coordinates, frame.edge, frame.start, thread)
-            row, column = self._quads_of(thread)
+            is_sliced, each = self.tile.slices > 1, self.down * self.across
+            self.slice, member = (thread // each, thread % each) if is_sliced else (thread, thread)
+            row, column = self._quads_of(member)
             sums = self._multiply(frame.count, row, column)
-            self._store(frame, sums, frame.top + row * QUAD, frame.edge + column * QUAD)
+            top, edge = frame.top + row * QUAD, frame.edge + column * QUAD
+            if is_sliced:
+                frame.store(self.after, self.aligned, top + self.slice, edge, self._add_slices(sums, thread, member))
+            else:
+                self._store(frame, sums, top, edge)
 
     def _quads_of(self, thread: Value) -> tuple[Value, Value]:
         """A thread's first quads of rows and of columns.
@@ -123,11 +132,29 @@ class _Kernel:
         return [[replace_leaves(zero, (part.value for part in total)) for total in line] for line in sums]
 
     def _steps(self) -> Iterator[Value]:
+        if self.tile.slices > 1:
+            count = self.tile.depth // self.tile.slices
+            with loop_range(0, count) as step:
+                yield self.slice * count + step
+            return
         if self.tile.rows > 64 or (self.dtype.itemsize == 4 and self.tile.rows != 32):
             yield from (constant(step, U32) for step in range(self.tile.depth))
             return
         with loop_range(0, self.tile.depth) as step:  # unrolled, it would take long to compile
             yield step
+
+    def _add_slices(self, sums: list[list[Element]], thread: Value, member: Value) -> list[Words]:
+        """Each slice gets the totals of one row of the block."""
+        current().declare("slices", f"var<workgroup> slices: array<vec4f, {self.tile.threads}>;")
+        a, b, c, d = (f"slices[{(member + number * self.down * self.across).code}]" for number in range(QUAD))
+        emit("var totals = vec4f();")
+        for number, line in enumerate(sums):
+            emit(f"slices[{thread.code}] = vec4f({', '.join(total.code for total in leaves(line))});")
+            barrier()
+            with when(self.slice == number):
+                emit(f"totals = ({a} + {b}) + ({c} + {d});")
+            barrier()
+        return [[define(U32, f"bitcast<u32>(totals.{part})")] for part in "xyzw"]
 
     def _store(self, frame: Frame, sums: list[list[Element]], top: Value, edge: Value) -> None:
         """Compute and store the fused work on each sum. That is a loop, so that its code appears only once."""

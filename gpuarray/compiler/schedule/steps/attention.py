@@ -19,6 +19,8 @@ from gpuarray.runtime.traits import Traits
 LARGEST_HEAD = 512
 #: The longest bounds the error of a sum. The shortest is two tiles, and is a guess that has not been timed.
 LONGEST_PART, _SHORTEST_PART = 8192, 2 * TILE
+#: This many keys take less time than the kernel that would merge their parts.
+_UNCUT = 4 * TILE
 _FEW_ROWS, _MANY_ROWS = 16, 64
 #: The sums of more slabs would not fit a thread's registers. Wider values take several workgroups.
 _MOST_SLABS = 4
@@ -49,7 +51,7 @@ class Attention:
         schedule = AttentionSchedule(_FEW_ROWS if rows <= _FEW_ROWS else _MANY_ROWS, slabs, tuple(sources), *options)
         row_tiles, column_tiles = -(-rows // schedule.rows), -(-columns // (slabs * TILE))
         tiles = batch * groups * row_tiles * column_tiles
-        wanted = _BUSY * traits.cores // tiles if tiles < traits.cores else 1
+        wanted = _BUSY * traits.cores // tiles if tiles < traits.cores and keys > _UNCUT else 1
         part_length = min(-(-keys // (wanted * _SHORTEST_PART)) * _SHORTEST_PART, LONGEST_PART)
         parts = -(-keys // part_length)
         words = {"workgroups": tiles * parts, "row_tiles": row_tiles, "column_tiles": column_tiles, "groups": groups}

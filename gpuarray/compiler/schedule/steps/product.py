@@ -53,7 +53,8 @@ def _kernel(product: Product, source: DType, dtype: DType, after: Expression, tr
     """With its rivals, which hold no size, as a plan may serve many."""
     tile, rank, sides = product.tile, len(product.left.shape) - 2, list(zip(product[:2], product.computed, strict=True))
     # The small kernel has no variants, so that small products of every shape share it.
-    is_tuned = isinstance(tile, MatrixTile) or tile[:2] != (32, 32)
+    is_sliced = isinstance(tile, Tile) and tile.slices > 1
+    is_tuned = isinstance(tile, MatrixTile) or is_sliced or tile[:2] != (32, 32)
     aligned, is_stored = is_tuned and not product.right.shape[-2] % QUAD, product.computed == (None, None)
     packs = traits.packed_dots and source in BYTES and is_stored and is_tuned
     packs = packs and product.left.shape[-1] >= _SHORTEST_PACKED
@@ -68,7 +69,7 @@ def _kernel(product: Product, source: DType, dtype: DType, after: Expression, tr
         forms = _form(*sides[0], source, is_tuned), _form(*sides[1], source, is_tuned)
         render = functools.partial(_plain, traits, source, dtype, rank, after, forms, aligned, 4 if packs else 1)
         times = tile_times(dtype, room)
-    if is_small(product.left, product.right):
+    if is_sliced or is_small(product.left, product.right):  # slices add in an order of their own
         return render(tile)
     return dataclasses.replace(render(tile), rivals=ProductRivals(tile, times, render))
 
@@ -85,7 +86,8 @@ def _plain(
     tile: Tile,
 ) -> Kernel:
     padded_bytes = (tile.rows + tile.columns + 2 * QUAD) * tile.depth * dtype.itemsize
-    sides = 2 if 2 * padded_bytes <= traits.shared_bytes else 1
+    meeting_bytes = tile.threads * QUAD * dtype.itemsize * (tile.slices > 1)
+    sides = 2 if 2 * padded_bytes + meeting_bytes <= traits.shared_bytes else 1
     schedule = ProductSchedule(tile, sides, padded_bytes <= traits.shared_bytes, forms, aligned, packs)
     return plain_kernel.render(traits, source, dtype, rank, after, schedule)
 
