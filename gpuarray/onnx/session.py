@@ -14,6 +14,7 @@ from gpuarray.onnx.caches import Caches
 from gpuarray.onnx.loading import Source, read_model
 from gpuarray.onnx.nodes import opsets_of
 from gpuarray.onnx.program import Block
+from gpuarray.onnx.projections import with_joined_products
 from gpuarray.onnx.running import Runner
 from gpuarray.onnx.signature import NodeArg, Parameter, describe
 from gpuarray.onnx.values import leaves, mapped
@@ -34,7 +35,8 @@ class InferenceSession(Sealed):
         inputs, outputs = builder.add_graph(graph, scope)
         builder.finish()
         declared = [info for info in graph.input if scope.names[info.name] in inputs]
-        self._constants, self._steps, self._inputs = builder.constants, scope.steps, inputs
+        self._constants, self._inputs = builder.constants, inputs
+        self._steps = with_joined_products(scope.steps, outputs, builder.constants)
         self._outputs = {info.name: slot for info, slot in zip(graph.output, outputs, strict=True)}
         self._parameters = {info.name: Parameter(info.name, info.type) for info in declared}
         self._input_descriptions = [*map(describe, declared)]

@@ -207,3 +207,18 @@ def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
     with pytest.raises(ModuleNotFoundError, match="pip install onnx"):
         importlib.reload(xp.onnx)
+
+
+@pytest.mark.parametrize("last", ["z = Add(r, b2)", "z = Mul(r, b2)", "s = Add(r, b2) z = Sub(s, r)"])
+def test_products_of_one_value_are_joined(last):
+    widths = 80, 66, 72
+    weights = {f"w{at}": normal(6, width, seed=at) for at, width in enumerate(widths)}
+    weights |= {f"b{at}": normal(width, seed=at) for at, width in enumerate(widths)}
+    model = parsed(
+        f"""g (float[5, 6] a) => (float[5, 80] x, float[5, 66] y, float[5, 72] z) {{
+            p = MatMul(a, w0)  x = Add(b0, p)  q = MatMul(a, w1)  y = Add(q, b1)  r = MatMul(a, w2)  {last} }}""",
+        **weights,
+    )
+    got = InferenceSession(model).run(None, {"a": xp.asarray(normal(5, 6))})
+    assert sum("matmul" in kernel.operations for kernel in xp.explain(*got).kernels) == 1
+    assert_close(got, reference(model).run(None, {"a": normal(5, 6)}))
