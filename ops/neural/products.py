@@ -1,5 +1,6 @@
 """Matrix products."""
 
+import math
 from typing import Annotated
 
 from ..definition import onnx_operator
@@ -7,6 +8,8 @@ from ..dtypes import FLOATS, INDICES, INTEGERS, Array, dtype_name, namespace_of,
 from .portable import counting, in_range, looked_up, picked, product, unpacked
 
 _FACTORS = (*FLOATS, "int32", "int64", "uint32", "uint64")
+#: For so few rows, finding each code in its byte would cost more than multiplying by it.
+_FEW_ROWS = 4
 
 
 @onnx_operator("MatMul", since=1, dtypes=_FACTORS, widen=False)
@@ -103,10 +106,21 @@ def matmul_n_bits(
         return x[..., None] if g_idx is None else looked_up(x, g_idx[:K], 1)
 
     wide = xp.float64 if dtype_name(a) == "float64" else xp.float32
-    codes = unpacked(b, bits) if g_idx is None else xp.reshape(unpacked(b, bits), (N, -1))[:, :K]
-    zero = 2 ** (bits - 1) if zero_points is None else by_block(zero_points)
-    weights = rounded_like((xp.astype(codes, wide) - zero) * by_block(scales), a)
-    y = product(a, xp.reshape(weights, (N, -1))[:, :K].T)
+    zero, factors = 2 ** (bits - 1) if zero_points is None else by_block(zero_points), by_block(scales)
+
+    def weights(codes: Array) -> Array:
+        return xp.reshape(rounded_like((xp.astype(codes, wide) - zero) * factors, a), (N, -1))
+
+    if g_idx is not None:
+        y = product(a, weights(xp.reshape(unpacked(b, bits), (N, -1))[:, :K]).T)
+    elif K % block_size or math.prod(a.shape[:-1]) > _FEW_ROWS:
+        y = product(a, weights(unpacked(b, bits))[:, :K].T)
+    else:
+        # A product for each place in a byte. They share one pass, which reads the bytes in order.
+        count = 8 // bits
+        planes = [widened(weights((b >> at * bits) & (2**bits - 1))) for at in range(count)]
+        first, *others = [widened(a)[..., at::count] @ plane.T for at, plane in enumerate(planes)]
+        y = rounded_like(sum(others, first), a)
     return y if bias is None else rounded_like(widened(y) + widened(bias), a)
 
 
