@@ -4,18 +4,24 @@ The matrix has one spare column. Its lower triangle holds what is yet to be fact
 written from column `i + 1` on. As the two never overlap, each workgroup can factor a panel's diagonal block for itself.
 """
 
-from gpuarray.compiler.kernels.launch import WORKGROUP_SIZE
-from gpuarray.compiler.kernels.linalg.kernels import Span, Team, Work, blocked, kernel, strip_width, team_size
-from gpuarray.compiler.kernels.linalg.memory import Matrix, SharedNumbers, Stack
+from gpuarray.compiler.kernels.linalg.kernels import Span, Team, Work, blocked, kernel
+from gpuarray.compiler.kernels.linalg.memory import Matrix, SharedRows, Stack
 from gpuarray.compiler.kernels.linalg.numbers import Register, negligible
-from gpuarray.compiler.kernels.linalg.triangular import subtract_product
+from gpuarray.compiler.kernels.linalg.triangular import BLOCK, panel_width, subtract_tile
 from gpuarray.compiler.kernels.workgroup import barrier
-from gpuarray.compiler.math import ieee
 from gpuarray.compiler.math.exponents import exponent
 from gpuarray.compiler.math.floats import is_finite
-from gpuarray.compiler.wgsl.control import loop_range
-from gpuarray.compiler.wgsl.scalar import Value, select, smaller
+from gpuarray.compiler.wgsl.control import loop_range, when
+from gpuarray.compiler.wgsl.scalar import Value, builtin, multiply_add, select, smaller
+from gpuarray.compiler.wgsl.shader import relaxed
 from gpuarray.graph.node import Node
+
+#: The steps of a panel wait for one another, so small workgroups on many cores finish it soonest.
+_TEAM = 64
+#: The side of what a team updates.
+_TILE = 8 * BLOCK
+#: The earlier rows that are loaded together, so that they share one wait.
+_AHEAD = 8
 
 
 def factor(source: Span, result: Span, batch: int, order: int) -> tuple[Node, Span]:
@@ -29,18 +35,19 @@ def factor(source: Span, result: Span, batch: int, order: int) -> tuple[Node, Sp
 
 @blocked
 def _factor_in_place(work: Span, batch: int, order: int) -> Span:
-    width = strip_width(order, work.base.dtype)
+    width, flags = panel_width(order, work.base.dtype), work.flag(batch)
+    if order <= width:
+        job = Work(batch, width, {"works": work, "flags": flags, "order": order})
+        return work.on(kernel(_cholesky_panel, job, width, result=work.base, threads=_TEAM))
+    jobs = []
     for start in range(0, order, width):
-        length = order - start
-        team, rest = team_size(max(length, width), 2), length - width
-        chunks = -(-rest // (team - width)) if rest > 0 else 1
-        spans = {"corners": work.at(start, start), "flags": work.flag(batch)}
-        job = Work(batch * chunks, team, {**spans, "length": length, "chunks": chunks})
-        work = work.on(kernel(_cholesky_panel, job, width, result=work.base))
-        if rest > 0:
-            target, rows = work.at(start + width, start + width), work.at(start, start + width + 1)
-            work = work.on(subtract_product(batch, rest, rest, width, target, rows.transposed(), rows, hermitian=True))
-    return work
+        rest = max(order - start - width, 0)
+        chunks, side = max(-(-rest // (_TEAM - width)), 1), -(-rest // _TILE) if start else 0
+        spans = {"corners": work.at(start, start), "earlier": work.at(start - width, start + 1), "flags": flags}
+        sizes = {"length": order - start, "is_first": not start, "batch": batch, "chunks": chunks, "side": side}
+        jobs.append(Work(batch * (chunks + (side + 1) // 2 * (side + 1)), _TEAM, {**spans, **sizes}))
+    then = [job.launch(_TEAM) for job in jobs[1:]]
+    return work.on(kernel(_cholesky_step, jobs[0], width, result=work.base, threads=_TEAM, then=then))
 
 
 def _half_exponent(source: Matrix, row: Value) -> Value:
@@ -62,23 +69,97 @@ def _unscale_factor(team: Team, sources: Stack, works: Stack, results: Stack, or
     results[number][row, column] = entry.conj().where(column < row, select(column == row, entry.real, 0))
 
 
-def _cholesky_panel(team: Team, width: int, corners: Stack, flags: Stack, length: Value, chunks: Value) -> None:
-    """A thread holds a column of the panel. The first members hold the diagonal block, and the others a chunk."""
-    corner, chunk, member = corners[team.task // chunks], team.task % chunks, team.member
-    column = select(member < width, member, member + chunk * (team.size - width))
-    writes = (column < length) & ((member >= width) | (chunk == 0))
+def _cholesky_panel(team: Team, width: int, works: Stack, flags: Stack, order: Value) -> None:
+    """Of matrices that are one panel."""
+    work = works[team.task]
+    _factor_panel(team, work, flags[team.task], _columns(work, width, order, team.member), order, team.member)
+
+
+def _cholesky_step(
+    team: Team,
+    width: int,
+    corners: Stack,
+    earlier: Stack,
+    flags: Stack,
+    length: Value,
+    is_first: Value,
+    batch: Value,
+    chunks: Value,
+    side: Value,
+) -> None:
+    """Subtract what the `earlier` rows of the factor give. Meanwhile the first teams factor the next panel.
+
+    The others take a tile each of the lower triangle behind that panel, which has `side` tiles along an edge.
+    """
+    task, panel_tasks = team.workgroup, batch * chunks
+    with when(task < panel_tasks):
+        number, member = task // chunks, team.member
+        column = select(member < width, member, member + task % chunks * (_TEAM - width))
+        pending = _columns(corners[number], width, length, column)
+        _subtract_earlier(team, pending, earlier[number].at(0, smaller(column, length - 1)), is_first)
+        _factor_panel(team, corners[number], flags[number], pending, length, column, task % chunks == 0)
+    with when(task >= panel_tasks):
+        # A triangle folds into a rectangle: each row of that is a short row of tiles, and a long one.
+        tiles, task = (side + 1) // 2 * (side + 1), team.task - panel_tasks
+        number, short, place = task // tiles, task % tiles // (side + 1), task % (side + 1)
+        is_short, long = place <= short, side - 1 - short
+        corner = select(is_short, short, long) * _TILE, select(is_short, place, place - short - 1) * _TILE
+        rows, rest = earlier[number].at(0, width), length - width
+        with when(team.active & (is_short | (long != short))):
+            target, sizes = corners[number].at(width, width), (rest, rest, width)
+            subtract_tile(target, rows.transposed(), rows, sizes, corner, team.member, _TILE // BLOCK, conjugates=True)
+
+
+def _columns(corner: Matrix, width: int, length: Value, column: Value) -> list[Register]:
+    """A thread holds a column of the panel. The first members hold the diagonal block, and any others a chunk."""
     own = smaller(column, length - 1)
-    pending = [Register(corner[own, smaller(own, i)].conj()) for i in range(width)]
-    rows = SharedNumbers("pivot_rows", team.dtype, 2 * WORKGROUP_SIZE + width)
-    with loop_range(0, smaller(length, width)) as j:
-        half = (j & 1) * WORKGROUP_SIZE  # taking turns saves a barrier
-        rows[half + team.thread] = head = pending[0].get()
+    return [Register(corner[own, smaller(own, i)].conj()) for i in range(width)]
+
+
+def _subtract_earlier(team: Team, pending: list[Register], column: Matrix, is_first: Value) -> None:
+    rows = SharedRows("earlier_rows", team.dtype, _AHEAD, _TEAM)
+    with loop_range(0, select(is_first != 0, is_first.like(0), len(pending)), _AHEAD) as first:
+        for k, entry in enumerate([column[first + k, 0] for k in range(_AHEAD)]):
+            rows[k, team.member] = entry
         barrier()
-        diagonal = half + team.thread - member + j
-        pivot = rows[diagonal].real
-        root, is_positive = ieee.root(pivot), is_finite(pivot) & (pivot > negligible(pivot))
-        flags[team.task].store((0, 0), head.like(1), ~is_positive & (member == 0))
-        corner.store((j, column + 1), head.over(root).where(column != j, root), writes & (column >= j))
-        ratio = head.over(pivot)
+        with loop_range(0, _AHEAD) as step:
+            own = rows[step, team.member]
+            for i, register in enumerate(pending):
+                register.set(register.get().minus(rows[step, i].conj(), own))
+        barrier()
+
+
+def _factor_panel(
+    team: Team,
+    corner: Matrix,
+    flag: Matrix,
+    pending: list[Register],
+    length: Value,
+    column: Value,
+    has_diagonal: Value | None = None,
+) -> None:
+    """The registers shift at each step, and so does the row that the diagonal block's members publish."""
+    width, member = len(pending), team.member
+    writes = column < length if has_diagonal is None else (column < length) & ((member >= width) | has_diagonal)
+    rows = SharedRows("pivot_rows", team.dtype, 2 * _TEAM // width, width)
+    with loop_range(0, smaller(length, width)) as j:
+        turn, head = 2 * team.seat + (j & 1), pending[0].get()  # taking turns saves a barrier
+        with when(member < width):
+            rows[turn, (member - j) & (width - 1)] = head
+        barrier()
+        pivot = rows[turn, 0].real
+        inverse = 1.0 / pivot
+        ratio = head.over_known(pivot, inverse)
         for i in range(1, width):
-            pending[i - 1].set(pending[i].get().minus(rows[diagonal + i].conj(), ratio))
+            pending[i - 1].set(pending[i].get().minus(rows[turn, i].conj(), ratio))
+        root = _root(pivot, inverse)
+        entry = head.over_known(root, root * inverse).where(column != j, root)
+        corner.store((j, column + 1), entry, writes & (column >= j))
+        flag.store((0, 0), head.like(1), ~(is_finite(pivot) & (pivot > negligible(pivot))) & (member == 0))
+
+
+def _root(x: Value, inverse: Value) -> Value:
+    """The hardware's, corrected with the help of roughly `1 / x`."""
+    with relaxed():
+        close = builtin("sqrt", x)
+        return multiply_add(multiply_add(-close, close, x), 0.5 * close * inverse, close)

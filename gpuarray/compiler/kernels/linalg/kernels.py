@@ -73,6 +73,8 @@ class Team:
 
     def __init__(self, dtype: DType, threads: int, workgroup: Value, thread: Value, tasks: Value, size: Value) -> None:
         self.dtype, self.threads, self.thread, self.size = dtype, threads, thread, size
+        #: Unlike `task`, it may steer a barrier.
+        self.workgroup = workgroup
         #: Which team of the workgroup this is.
         self.seat = thread // size
         self.member = thread - self.seat * size
@@ -207,6 +209,7 @@ def blocked(build: Callable[..., Span]) -> Callable[..., Span]:
             own[node] = Node(ROUTINE, node.dtype, node.size, (*map(own.__getitem__, node.inputs),), node.detail)
         return result.on(own[result.base])
 
+    copied.cache_clear = template.cache_clear  # type: ignore[attr-defined]
     return copied
 
 

@@ -3,6 +3,8 @@
 Right-hand sides ride along as further columns, so the multipliers of a panel are dropped once they have been used.
 """
 
+from collections.abc import Callable
+
 from gpuarray.compiler.kernels.launch import WORKGROUP_SIZE
 from gpuarray.compiler.kernels.linalg.kernels import Span, Team, Work, blocked, kernel, team_size
 from gpuarray.compiler.kernels.linalg.memory import Matrix, Stack, Strips, storage_barrier
@@ -11,10 +13,16 @@ from gpuarray.compiler.kernels.linalg.triangular import panel_width, substitute,
 from gpuarray.compiler.kernels.workgroup import barrier
 from gpuarray.compiler.math.floats import magnitude_bits
 from gpuarray.compiler.wgsl.control import Variable, loop_range, when
-from gpuarray.compiler.wgsl.scalar import Value, select, smaller
+from gpuarray.compiler.wgsl.scalar import Value, convert, define, larger, select, smaller, words
+from gpuarray.compiler.wgsl.shader import current, emit
+from gpuarray.compiler.wgsl.types import U32
 
 #: A lone workgroup waits as long for this many loads as for one.
 _LOADS = 8
+#: Work for up to this many threads leaves a GPU idle, so repeating a panel costs less than the launches that it saves.
+_IDLE_THREADS = 1 << 16
+#: The columns for which a panel is repeated.
+_RIDERS = 4
 
 
 @blocked
@@ -28,10 +36,12 @@ def eliminate(work: Span, batch: int, order: int, columns: int) -> Span:
     for start in range(0, order, width):
         rows, length = order - start, columns - start
         count, corner = min(width, rows), work.at(start, start)
+        if rows <= WORKGROUP_SIZE and batch * -(-length // _RIDERS) * _team(rows, width) <= _IDLE_THREADS:
+            return _eliminate_by_steps(work, batch, order, columns, start, width)
         # Stored by columns, as a thread takes a row. One more row holds the pivots' rows.
         panel = Span(None, count * (rows + 1), 1, rows + 1)
         sizes = {"rows": rows, "count": count}
-        job = Work(batch, team_size(max(rows, width)), {"corners": corner, "panels": panel, **sizes})
+        job = Work(batch, _team(rows, width), {"corners": corner, "panels": panel, **sizes})
         if rows <= WORKGROUP_SIZE:
             panel = panel.on(kernel(_short_lu_panel, job, width, result=batch * panel.apart))
         else:
@@ -47,29 +57,129 @@ def eliminate(work: Span, batch: int, order: int, columns: int) -> Span:
     return work
 
 
+def _team(rows: int, width: int) -> int:
+    return team_size(max(rows, width), 2)
+
+
+def _eliminate_by_steps(work: Span, batch: int, order: int, columns: int, first: int, width: int) -> Span:
+    """The panels from row `first` on, in one launch each, and one more."""
+    jobs = []
+    for start in range(first, order + width, width):
+        chunks = -(-(columns - min(start + width, order)) // _RIDERS) if start < order else 0
+        finishes = int(start > first)
+        rows = order - start + finishes * width
+        sizes = {"order": order, "columns": columns, "start": start, "steps": min(rows, width), "chunks": chunks}
+        if each := chunks + finishes:
+            spans = {"works": work, "flags": work.flag(batch)}
+            jobs.append(Work(batch * each, _team(rows, width), {**spans, "tasks_each": each, **sizes}))
+    return work.on(kernel(_lu_step, jobs[0], width, result=work.base, then=[job.launch() for job in jobs[1:]]))
+
+
+def _lu_step(
+    team: Team,
+    width: int,
+    works: Stack,
+    flags: Stack,
+    tasks_each: Value,
+    order: Value,
+    columns: Value,
+    start: Value,
+    steps: Value,
+    chunks: Value,
+) -> None:
+    """Each team factors the panel for itself, and takes a chunk of the columns behind it through the same steps.
+
+    As they all read the panel, none may write it. So one more team factors the panel before, and stores its rows of U.
+    """
+    number, chunk, member = team.task // tasks_each, team.task % tasks_each, team.member
+    finishes = chunk == chunks
+    start = select(finishes, start - width, start)
+    corner, rows, length = works[number].at(start, start), order - start, columns - start
+    line, count = corner.at(smaller(member, rows - 1), 0), smaller(rows, width)
+    chunk_columns = [count + chunk * _RIDERS + i for i in range(_RIDERS)]
+    own = [Register(line[0, smaller(count - 1, i)]) for i in range(width)]
+    riders = [Register(line[0, smaller(length - 1, column)]) for column in chunk_columns]
+    storage_barrier()
+
+    def store_row(j: Value, chosen: Value, pivot_rows: Strips) -> None:
+        with when(finishes & (j + member < count)):
+            entry = pivot_rows.element(team.seat, member)
+            corner[j, j + member] = (-entry).where((order == columns) & (chosen != j), entry)
+            flags[number].store((0, 0), entry.like(1), (member == 0) & entry.is_zero())
+
+    row = _eliminate_in_registers(team, own, riders, rows, steps, store_row)
+    for column, register in zip(chunk_columns, riders, strict=True):
+        corner.store((row, column), register.get(), ~finishes & (row < rows) & (column < length))
+
+
 def _short_lu_panel(team: Team, width: int, corners: Stack, panels: Stack, rows: Value, count: Value) -> None:
-    """A thread holds a row in registers, which rotate at each step. Rows swap only their numbers."""
     line, panel = corners[team.task].at(smaller(team.member, rows - 1), 0), panels[team.task]
-    own, place = [Register(line[0, smaller(count - 1, i)]) for i in range(width)], Variable(team.member)
-    pivot_rows = Strips("pivot_rows", team.dtype, width, WORKGROUP_SIZE // width)
-    with loop_range(0, count) as j:
-        (head, *rest), row = (register.get() for register in own), place.get()
-        is_open = (row >= j) & (row < rows)
-        chosen, *parts = team.combine([select(is_open, row, rows), *head.where(is_open).parts], _better)
-        pivot = Number(parts)
-        with when(row == chosen):  # what has rotated to the end are its multipliers
-            pivot_rows[team.seat] = [head, *[entry.where(j + i < width) for i, entry in enumerate(rest, 1)]]
-            panel[rows, j] = pivot.like(chosen)
-        barrier()
-        place.set(select(row == chosen, j, select(row == j, chosen, row)))
-        is_below = (place.get() > j) & ~pivot.is_zero()
-        multiplier = head.divided(pivot).where(is_below)
-        updated = [entry.minus(multiplier, x) for entry, x in zip(rest, pivot_rows[team.seat][1:], strict=True)]
-        for register, entry in zip(own, [*updated, multiplier.where(is_below, head)], strict=True):
-            register.set(entry)
+    own = [Register(line[0, smaller(count - 1, i)]) for i in range(width)]
+
+    def store_swap(j: Value, chosen: Value, _: Strips) -> None:
+        panel.store((rows, j), team.zero.like(chosen), team.member == 0)
+
+    row = _eliminate_in_registers(team, own, [], rows, count, store_swap)
     for i, register in enumerate(own):
-        row, column = place.get(), (count + i) & (width - 1)
+        column = (count + i) & (width - 1)
         panel.store((row, column), register.get(), (row < rows) & (column < count))
+
+
+def _eliminate_in_registers(
+    team: Team,
+    own: list[Register],
+    riders: list[Register],
+    rows: Value,
+    steps: Value,
+    on_pivot: Callable[[Value, Value, Strips], None],
+) -> Value:
+    """A thread holds a row of a panel, whose registers rotate at each step, and of some columns that ride along.
+
+    Rows swap only their numbers, and this gives the thread's last. `on_pivot` gets each step and the row it chose.
+    """
+    width, place = len(own), Variable(team.member)
+    pivot_rows = Strips("pivot_rows", team.dtype, width + len(riders), WORKGROUP_SIZE // width)
+    current().declare("best_keys", f"var<workgroup> best_keys: array<atomic<u32>, {WORKGROUP_SIZE}>;")
+    emit(f"atomicStore(&best_keys[{team.thread.code}], 0u);")  # one for each step of each team
+    barrier()
+    with loop_range(0, steps) as j:
+        (head, *rest), others, row = (register.get() for register in own), [one.get() for one in riders], place.get()
+        chosen = _pivot_row(team, j, head, row, (row >= j) & (row < rows))
+        with when(row == chosen):  # what has rotated to the end are its multipliers
+            pivot_rows[team.seat] = [head, *[entry.where(j + i < width) for i, entry in enumerate(rest, 1)], *others]
+        barrier()
+        on_pivot(j, chosen, pivot_rows)
+        pivot, *factors = pivot_rows[team.seat]
+        with when(j < rows):
+            place.set(select(row == chosen, j, select(row == j, chosen, row)))
+        is_below = (place.get() > j) & (row < rows) & ~pivot.is_zero()
+        multiplier = head.divided(pivot).where(is_below)
+        updated = [entry.minus(multiplier, x) for entry, x in zip(rest + others, factors, strict=True)]
+        for register, entry in zip(own, [*updated[: width - 1], multiplier.where(is_below, head)], strict=True):
+            register.set(entry)
+        with when(is_below):
+            for register, entry in zip(riders, updated[width - 1 :], strict=True):
+                register.set(entry)
+    return place.get()
+
+
+def _pivot_row(team: Team, step: Value, candidate: Number, row: Value, is_open: Value) -> Value:
+    """The earliest open row of those whose candidates are NaN, or else the largest in the first 24 bits of their codes.
+
+    Those and the row fit in a word, so that one atomic operation and one barrier find it.
+    """
+    code, shader = magnitude_bits(candidate.size()), current()
+    leading = larger((code if code.type == U32 else words(code)[1]) >> 7, convert(code != 0, U32))
+    key = select(is_open, leading << 8 | (WORKGROUP_SIZE - 1 - row), 0)
+    best, rival = f"&best_keys[{(team.thread - team.member + step).code}]", Variable(key)
+    if shader.traits.subgroups:  # the atomic operations of a subgroup would take turns
+        shader.features.add("subgroup")
+        with when(team.size == team.threads):
+            rival.set(define(U32, f"subgroupMax({key.code})"))
+    with when(is_open & (key == rival.get())):
+        emit(f"atomicMax({best}, {key.code});")
+    barrier()
+    return WORKGROUP_SIZE - 1 - (define(U32, f"atomicLoad({best})") & (WORKGROUP_SIZE - 1))
 
 
 def _tall_lu_panel(team: Team, corners: Stack, panels: Stack, rows: Value, count: Value) -> None:

@@ -31,6 +31,9 @@ class Matrix:
         """The part that begins at an element."""
         return Matrix(self._buffer, self._position(row, column), self._down, self._across, self._active)
 
+    def transposed(self) -> "Matrix":
+        return Matrix(self._buffer, self._origin, self._across, self._down, self._active)
+
     def __getitem__(self, index: tuple[Operand, Operand]) -> Number:
         return Number.of(self._buffer.element(self._position(*index)))
 
@@ -85,6 +88,27 @@ class SharedMatrix:
 
     def __setitem__(self, index: tuple[Value, Value], number: Number) -> None:
         self._numbers[self._origin + index[0] * self._pitch + index[1]] = number
+
+
+class SharedRows:
+    """Rows of Numbers in workgroup memory. Each moves whole, and a constant column costs no arithmetic."""
+
+    def __init__(self, name: str, dtype: DType, rows: int, columns: int) -> None:
+        self._name, self._dtype, self._words = name, dtype, word_count(dtype)
+        self._item = "u32" if self._words == 1 else f"vec{self._words}u"
+        current().declare(name, f"var<workgroup> {name}: array<array<{self._item}, {columns}>, {rows}>;")
+
+    def _place(self, index: tuple[Operand, Operand]) -> str:
+        return self._name + "".join(f"[{part.code if isinstance(part, Value) else part}]" for part in index)
+
+    def __getitem__(self, index: tuple[Operand, Operand]) -> Number:
+        item = define(U32, self._place(index))
+        words = [item] if self._words == 1 else [Value(U32, f"{item.code}.{part}") for part in "xyzw"[: self._words]]
+        return Number.of(decode(words, self._dtype))
+
+    def __setitem__(self, index: tuple[Operand, Operand], number: Number) -> None:
+        words = ", ".join(word.code for word in encode(number.element, self._dtype))
+        emit(f"{self._place(index)} = {self._item}({words});")
 
 
 class Strips:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from gpuarray.compiler.math import complex_arithmetic, exponents, ieee
-from gpuarray.compiler.math.floats import is_zero
+from gpuarray.compiler.math.floats import below, is_zero
 from gpuarray.compiler.math.registry import Complex, Element
-from gpuarray.compiler.wgsl.control import Variable, leaves
-from gpuarray.compiler.wgsl.scalar import Operand, Value, convert, multiply_add, select
+from gpuarray.compiler.wgsl.control import Variable, leaves, override
+from gpuarray.compiler.wgsl.scalar import Operand, Value, convert, is_software, multiply_add, select
 from gpuarray.compiler.wgsl.shader import relaxed
 from gpuarray.compiler.wgsl.types import U32
 
@@ -104,11 +104,37 @@ class Number:
         """For a divisor and a result that are far from overflow."""
         return self.each(lambda part: ieee.quotient(part, divisor))
 
+    def over_known(self, divisor: Value, inverse: Value) -> Number:
+        """`over`, given roughly `1 / divisor`. It waits for three operations, and is exact if the quotient can be."""
+
+        def corrected(part: Value) -> Value:
+            close = part * inverse
+            return multiply_add(multiply_add(-close, divisor, part), inverse, close)
+
+        with relaxed():
+            return self.each(corrected)
+
     def divided(self, divisor: Number) -> Number:
-        """As NumPy divides, over the whole range."""
-        if self.parts[1:]:
-            return Number(complex_arithmetic.divide(Complex(*self.parts), Complex(*divisor.parts)))
-        return Number([ieee.divide(self.real, divisor.real)])
+        """Over the whole range. A number divided by itself is exactly 1.
+
+        Each step of an elimination waits for a division, so ordinary operands skip the scaling that the others need.
+        """
+
+        def carefully() -> list[Value]:
+            if self.parts[1:]:
+                return list(complex_arithmetic.divide(Complex(*self.parts), Complex(*divisor.parts)))
+            return [ieee.divide(self.real, divisor.real)]
+
+        if is_software(self.real.type):
+            return Number(carefully())
+        usual = (self * divisor.conj()).over(divisor.squared()) if self.parts[1:] else self.over(divisor.real)
+        is_usual = divisor._is_moderate() & (self._is_moderate() | self.is_zero())
+        return Number(override(~is_usual, usual.parts, carefully))
+
+    def _is_moderate(self) -> Value:
+        """Whether products of two such numbers are fit for `over`."""
+        size, limit = self.size(), 2.0 ** (self.real.type.format.bias // 4 - 1)
+        return below(size, limit) & ~below(size, 1 / limit)
 
 
 class Register:

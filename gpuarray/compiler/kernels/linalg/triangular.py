@@ -10,32 +10,29 @@ from gpuarray.compiler.kernels.linalg.memory import Matrix, SharedNumbers, Stack
 from gpuarray.compiler.kernels.linalg.numbers import Register
 from gpuarray.compiler.kernels.workgroup import barrier
 from gpuarray.compiler.wgsl.control import loop_range, when
-from gpuarray.compiler.wgsl.scalar import Value, select, smaller
+from gpuarray.compiler.wgsl.scalar import Operand, Value, smaller
 from gpuarray.graph.dtypes import DType
 from gpuarray.graph.node import Node
 
 #: A thread updates a square of this side.
-_BLOCK = 4
+BLOCK = 4
 #: Up to this many right-hand sides in all, each gets a workgroup and not a thread, which would leave the GPU idle.
-_FEW_SIDES = 32
+_FEW_SIDES = 1024
 #: The steps of a workgroup's substitution whose factors are loaded together, so that they share one wait.
 _AHEAD = 4
 
 
-def subtract_product(
-    batch: int, rows: int, columns: int, inner: int, target: Span, left: Span, right: Span, hermitian: bool = False
-) -> Node:
-    """`target - left @ right`. If it is `hermitian`, `left` is conjugated and only the lower triangle is kept up."""
-    side = team_size(-(-max(rows, columns) // _BLOCK), 2, 16)
-    down, across = (-(-length // (side * _BLOCK)) for length in (rows, columns))
+def subtract_product(batch: int, rows: int, columns: int, inner: int, target: Span, left: Span, right: Span) -> Node:
+    """`target - left @ right`."""
+    side = team_size(-(-max(rows, columns) // BLOCK), 2, 16)
+    down, across = (-(-length // (side * BLOCK)) for length in (rows, columns))
     sizes = {"rows": rows, "columns": columns, "inner": inner, "side": side, "down": down, "across": across}
     work = Work(batch * down * across, side * side, {"targets": target, "lefts": left, "rights": right, **sizes})
-    return kernel(_subtract_product, work, hermitian, result=target.base)
+    return kernel(_subtract_product, work, result=target.base)
 
 
 def _subtract_product(
     team: Team,
-    hermitian: bool,
     targets: Stack,
     lefts: Stack,
     rights: Stack,
@@ -47,16 +44,31 @@ def _subtract_product(
     across: Value,
 ) -> None:
     target, left, right = (stack[team.task // (down * across)] for stack in (targets, lefts, rights))
-    top, edge = team.task // across % down * side * _BLOCK, team.task % across * side * _BLOCK
-    own_rows = [top + team.member // side + side * step for step in range(_BLOCK)]
-    own_columns = [edge + team.member % side + side * step for step in range(_BLOCK)]
+    top, edge = team.task // across % down * side * BLOCK, team.task % across * side * BLOCK
+    subtract_tile(target, left, right, (rows, columns, inner), (top, edge), team.member, side)
+
+
+def subtract_tile(
+    target: Matrix,
+    left: Matrix,
+    right: Matrix,
+    sizes: tuple[Value, Value, Operand],
+    corner: tuple[Value, Value],
+    member: Value,
+    side: Operand,
+    conjugates: bool = False,
+) -> None:
+    """A square team's part of `target - left @ right`, whose `sizes` are its rows, columns and inner length."""
+    (rows, columns, inner), (top, edge) = sizes, corner
+    own_rows = [top + member // side + side * step for step in range(BLOCK)]
+    own_columns = [edge + member % side + side * step for step in range(BLOCK)]
     safe_rows, safe_columns = [smaller(i, rows - 1) for i in own_rows], [smaller(j, columns - 1) for j in own_columns]
     sums = [[Register(target[i, j]) for j in safe_columns] for i in safe_rows]
     lines, uprights = [left.at(i, 0) for i in safe_rows], [right.at(0, j) for j in safe_columns]
-    with loop_range(0, select(edge > top, 0, inner) if hermitian else inner) as k:
+    with loop_range(0, inner) as k:
         factors = [upright[k, 0] for upright in uprights]
         for line, totals in zip(lines, sums, strict=True):
-            multiplier = -(line[0, k].conj() if hermitian else line[0, k])
+            multiplier = -(line[0, k].conj() if conjugates else line[0, k])
             for factor, total in zip(factors, totals, strict=True):
                 total.add(multiplier, factor)
     for i, totals in zip(own_rows, sums, strict=True):
