@@ -13,6 +13,7 @@ from support import assert_same, counting, new_device
 
 import gpuarray as xp
 from gpuarray.compiler.schedule import cache, recurrence
+from gpuarray.core import execution
 from gpuarray.testing.loops import check_loop, random_loop
 
 STEPS = 160
@@ -165,6 +166,23 @@ def test_new_lengths_are_seldom_planned(plans):
             host[:length] * host[length : 2 * length]
         ).sum(dtype=np.int32)
     assert len(plans) < 40  # two for each size of a team of threads
+
+
+@pytest.mark.parametrize("changes_at", [None, 101, 102])
+def test_the_steps_of_a_known_loop_need_no_search(changes_at, monkeypatch):
+    searches, evaluate_loop = [], execution.evaluate_loop
+    monkeypatch.setattr(execution, "evaluate_loop", lambda *given: searches.append(None) or evaluate_loop(*given))
+
+    def run(u, v):
+        for step in range(200):
+            u[1:-1] = 0.5 * (u[2:] + u[:-2]) + v[1:-1]
+            v = 0.25 * (v - u) if changes_at is None or step < changes_at else 0.25 * (v - u) + 1
+        return u, v
+
+    got = run(xp.asarray(normal(50)), xp.asarray(normal(50, seed=1)))
+    assert len(searches) == 1 if changes_at is None else 2 <= len(searches) <= 4
+    for own, wanted in zip(got, run(normal(50), normal(50, seed=1)), strict=True):
+        assert_same(own, wanted)
 
 
 def test_unread_summaries_do_not_pin_old_states(device):

@@ -70,7 +70,7 @@ class GPUArray(Methods):
     Make one with `asarray` or another creation function; `numpy.asarray` copies it to the host.
     """
 
-    __slots__ = ("__weakref__", "_base", "_device", "_flags", "_layout", "_node", "_readers", "_shape")
+    __slots__ = ("__weakref__", "_base", "_device", "_dtype", "_flags", "_layout", "_node", "_readers", "_shape")
 
     _node: Node
     #: A view has no node of its own: it shows the node of `_base` through `_layout`.
@@ -79,6 +79,7 @@ class GPUArray(Methods):
     #: Small lazy results that read `_node`. A write evaluates them first, so that they do not force a copy.
     _readers: list[weakref.ref[Node]] | None
     _flags: int
+    _dtype: DType
     _shape: Shape
     _device: Device
 
@@ -87,6 +88,7 @@ class GPUArray(Methods):
         made = gpuarray.empty(shape, dtype=dtype)
         self._base = self._layout = self._readers = None
         self._flags, self._shape, self._device, self._node = NDARRAY, made._shape, made._device, made._node
+        self._dtype = made._dtype
 
     @staticmethod
     def _of(node: Node, shape: Shape, device: Device) -> GPUArray:
@@ -96,7 +98,8 @@ class GPUArray(Methods):
         self._shape = shape
         self._device = device
         self._node = node
-        if node.depth >= backlog.watched_depth:
+        self._dtype = node.dtype
+        if node.depth >= backlog.watched_depth or node.serial == backlog.watched_serial:
             backlog.note_deep(device, node)
         return self
 
@@ -107,13 +110,16 @@ class GPUArray(Methods):
         if node.history == NEW:
             node.history = WRITTEN
         self._node, self._readers = node, None
-        if node.depth >= backlog.watched_depth:
+        if node.depth >= backlog.watched_depth or node.serial == backlog.watched_serial:
             backlog.note_deep(self._device, node)
 
     def _view(self, layout: Layout, base: GPUArray | None = None) -> GPUArray:
         """An array that shares this one's base, through a layout derived from `_strided`."""
         result = _new(GPUArray)
-        result._base = base if base is not None else self if self._base is None else self._base
+        if base is None:
+            base = self if self._base is None else self._base
+        result._base = base
+        result._dtype = base._dtype
         result._flags = self._flags | NDARRAY
         result._layout = layout
         result._shape = layout.shape
@@ -159,7 +165,7 @@ class GPUArray(Methods):
 
     @property
     def dtype(self) -> DType:
-        return self._node.dtype if self._base is None else self._base.dtype
+        return self._dtype
 
     @property
     def ndim(self) -> int:
@@ -285,5 +291,7 @@ class GPUArray(Methods):
     __eq__ = __ne__ = _operator  # type: ignore[assignment]
     __hash__ = Methods.__hash__  # a class that defines `==` inherits none
 
+
+GPUArray.dtype = property(operator.attrgetter("_dtype"))  # type: ignore[method-assign, assignment]  # a third of the time
 
 Operand: TypeAlias = GPUArray | Scalar | NDArray[Any]

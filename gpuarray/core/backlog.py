@@ -13,6 +13,7 @@ from collections.abc import Iterable
 
 from gpuarray.compiler.schedule.recipes import smallest_form
 from gpuarray.core import execution
+from gpuarray.core.cadence import Cadence
 from gpuarray.graph.limits import MAX_ELEMENTS
 from gpuarray.graph.node import STORED, TABLE, VIEW, Node, next_serial
 from gpuarray.runtime.device import Device
@@ -41,6 +42,8 @@ _CHECKS, _DEPTH_OF, _SERIAL = map(operator.attrgetter, ("checks", "depth", "seri
 
 #: `note_deep` is due for every new array whose node has at least this depth.
 watched_depth = _USUAL_DEPTH = int(_DEPTH * _NEAR)
+#: And for the one whose node has this serial, which a `Cadence` expects.
+watched_serial = -1
 
 
 class _Backlog:
@@ -53,6 +56,7 @@ class _Backlog:
         #: The lists of the small readers of large arrays, which may hold more of those.
         self.readers: list[list[weakref.ref[Node]]] = []
         self.next_depth = _DEPTH
+        self.cadence: Cadence | None = None
         self.watched_nodes = self.last_relief = 0
         #: What `jit` records must not mix with older work.
         self.recorder = id(execution.thread.recorder)
@@ -121,6 +125,8 @@ def note_deep(device: Device, node: Node) -> None:
         return
     backlog = thread.backlog if thread.device is device else _backlog(device)
     depth, recorder = node.depth, execution.thread.recorder
+    if backlog.cadence is not None and node.serial == backlog.cadence.due and recorder is None:
+        return _keep_pace(device, backlog, backlog.cadence, node)
     first = _DEPTH if recorder is None else _RECORDED_DEPTH
     if backlog.recorder != id(recorder):
         backlog.recorder, backlog.deep, backlog.next_depth = id(recorder), [], first
@@ -143,6 +149,34 @@ def note_deep(device: Device, node: Node) -> None:
             backlog.next_depth *= 2
 
 
+def _keep_pace(device: Device, backlog: _Backlog, cadence: Cadence, node: Node) -> None:
+    """Evaluate the steps of a known loop as they come."""
+    global watched_serial
+    if not cadence.take(node) or device._engine.is_busy():
+        backlog.cadence = None
+        return
+    node.depth = min(node.depth, 1)  # all that lies behind it will be evaluated within a step
+    if results := alive(cadence.finished()):
+        before = next_serial()
+        execution.evaluate_step(device, results)
+        cadence.due += next_serial() + 1 - before  # planning makes nodes too
+    watched_serial = cadence.due
+
+
+def _evaluate_and_follow(device: Device, backlog: _Backlog, ends: list[Node]) -> bool:
+    """`evaluate_loop`, after which the next steps are expected."""
+    global watched_serial
+
+    def follow(steps: list[list[Node]], nodes: list[Node]) -> None:
+        backlog.cadence = Cadence.of(steps, nodes)
+
+    before, backlog.cadence = next_serial(), None
+    is_loop = execution.evaluate_loop(device, ends, follow)
+    if (cadence := backlog.cadence) is not None:
+        watched_serial = cadence.due = cadence.due + next_serial() + 1 - before
+    return is_loop
+
+
 def _shorten(device: Device, backlog: _Backlog, node: Node) -> int:
     """Gives the depth that is left. A node's is only a bound, since those behind it may have been evaluated since."""
     ends, long = _ends(backlog), int(backlog.next_depth * _NEAR)
@@ -150,7 +184,7 @@ def _shorten(device: Device, backlog: _Backlog, node: Node) -> int:
     if deepest < long:
         backlog.deep = []
         return deepest
-    if not execution.evaluate_loop(device, ends):
+    if not _evaluate_and_follow(device, backlog, ends):
         if deepest < _LAST_DEPTH:
             return deepest
         execution.evaluate(device, _storable(ends, node.size))

@@ -107,8 +107,13 @@ def evaluate(device: Device, roots: list[Node]) -> None:
         _note_growth(device)
 
 
-def evaluate_loop(device: Device, roots: list[Node]) -> bool:
-    """Queue the whole steps of a loop that `roots` wait for, and leave the rest. False if they wait for no loop."""
+def evaluate_loop(
+    device: Device, roots: list[Node], on_steps: Callable[[list[list[Node]], list[Node]], None] | None = None
+) -> bool:
+    """Queue the whole steps of a loop that `roots` wait for, and leave the rest. False if they wait for no loop.
+
+    First `on_steps` is given the results of each step, and the nodes of the graph. It must keep none.
+    """
     engine = device._engine
     with engine.lock, engine.exclusive():
         roots, cache = pending(roots), plan_cache(engine)
@@ -116,8 +121,17 @@ def evaluate_loop(device: Device, roots: list[Node]) -> bool:
             return False
         plans, graph = cache.recognise(roots)
         segments = _segments(graph[0], cache.cuts(plans, graph, True))
+        if on_steps is not None:
+            on_steps([step for step, is_whole in reversed(segments) if is_whole], graph[0])
         del graph
         return _evaluate_in_turn(device, engine, segments)
+
+
+def evaluate_step(device: Device, results: list[Node]) -> None:
+    """Queue one more step of such a loop."""
+    engine = device._engine
+    with engine.lock, engine.exclusive():
+        _evaluate_segment(device, engine, results, True)
 
 
 def _note_growth(device: Device) -> None:
@@ -140,7 +154,9 @@ def _evaluate(device: Device, engine: Engine, roots: list[Node], is_whole: bool)
         roots = pending(roots)
         if not roots:
             return
-    cache = plan_cache(engine)
+    cache = engine.plans
+    if cache is None or cache.traits is not engine.traits:
+        cache = plan_cache(engine)
     plans, graph = cache.recognise(roots)
     if not (is_whole or plans.is_uncut) and (cuts := cache.cuts(plans, graph, False)):
         segments = _segments(graph[0], cuts)

@@ -137,7 +137,8 @@ def to_host_array(data: Any, dtype: DType | None, types: set[type]) -> NDArray[A
     if KIND[dtype] in "iu" and KIND[source] == "f":
         return _saturated(found.astype(np.float64), dtype)
     with np.errstate(all="ignore"):
-        return found.astype(dtype, copy=False)
+        # An unpickled array has a dtype of its own, which is equal to ours but would miss every shortcut.
+        return found.astype(dtype, copy=False).view(dtype)
 
 
 def _holds_doubles(data: Any) -> bool:

@@ -11,7 +11,7 @@ from gpuarray.graph.node import Node, cast, indices, scatter, view
 class Lens(GPUArray):
     """A flat array with no elements of its own. Reading converts those of `owner`, and writing converts back."""
 
-    __slots__ = ("_dtype", "owner", "settings")
+    __slots__ = ("owner", "settings")
 
     #: The arguments behind `owner` that make the same lens.
     settings: tuple[object, ...]
@@ -26,10 +26,6 @@ class Lens(GPUArray):
 
     def _to_owner(self, node: Node, old: Node) -> Node:
         raise NotImplementedError
-
-    @property
-    def dtype(self) -> DType:
-        return self._dtype
 
     @property
     def _node(self) -> Node:  # type: ignore[override]

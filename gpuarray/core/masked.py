@@ -101,6 +101,7 @@ def select(x: GPUArray, mask: GPUArray, find: Finder) -> GPUArray | None:
 def _selection(recipe: _Recipe, like: GPUArray) -> GPUArray:
     selection: Any = object.__new__(Masked)
     selection._recipe, selection._device, selection._flags = recipe, like._device, 0
+    selection._dtype = recipe.values.dtype
     key = id(selection)
     waiting[key] = weakref.ref(selection, lambda _: waiting.pop(key, None))
     if len(waiting) > _MAX_WAITING:

@@ -67,6 +67,12 @@ def _constant(number: Any, dtype: DType) -> Node | None:
     return known.get(key)
 
 
+def scalar_beside(x: GPUArray, number: Any) -> GPUArray | None:
+    """A Python number as a 0-d array like `x`. None if it needs more than that, or a transform may be active."""
+    node = None if contexts else _constant(number, x._dtype)
+    return None if node is None else GPUArray._of(view(node, _SCALAR), (), x._device)
+
+
 def _results(op: str) -> dict[DType, DType]:
     """For each dtype that `op` takes, that of its result."""
     return {dtype: operations.result_dtype(op, dtype) for dtype in KIND if operations.takes(op, dtype)}
@@ -146,14 +152,15 @@ def _binary(op: str, fallback: Callable[[Any, Any], Any], reflected: bool = Fals
         node.history = NEW
         node.checks = ()
         node.depth = depth = (left.depth if left.depth > right.depth else right.depth) + 1
-        node.serial = node.last_reader = left.last_reader = right.last_reader = next_serial()
+        node.serial = node.last_reader = left.last_reader = right.last_reader = serial = next_serial()
         array = _new(GPUArray)
         array._node = node
+        array._dtype = dtype
         array._base = array._layout = array._readers = None
         array._flags = 0
         array._shape = shape
         array._device = device
-        if depth >= backlog.watched_depth:
+        if depth >= backlog.watched_depth or serial == backlog.watched_serial:
             backlog.note_deep(device, node)
         return array
 
@@ -176,7 +183,7 @@ def _unary(op: str, fallback: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 def _where(condition: Any, first: Any, second: Any) -> Any:
-    like = first if type(first) is GPUArray else second
+    like = first if type(first) is GPUArray and first._shape else second
     if type(condition) is not GPUArray or type(like) is not GPUArray or (contexts and is_watched()):
         return None
     shape, device = condition._shape, condition._device
@@ -189,6 +196,8 @@ def _where(condition: Any, first: Any, second: Any) -> Any:
         node = _constant(other, dtype)
     elif other._shape == shape and other._device is device:
         node = other._node if other._layout is None else other._read()
+    elif not other._shape and other._device is device:
+        node = other._read(shape)
     else:
         return None
     if node is None or node.dtype is not dtype or mask.dtype is not dtypes.bool:
@@ -243,7 +252,7 @@ def _in_place(name: str, forward: Callable[[GPUArray, Any], Any]) -> Callable[[G
             raise ValueError(
                 f"in-place {name} cannot put a result of shape {new.shape} in an array of shape {self.shape}"
             )
-        own, given = self.dtype, new.dtype
+        own, given = self._dtype, new._dtype
         if given is not own:
             if RANK[KIND[given]] > RANK[KIND[own]] or (KIND[given], KIND[own]) == ("i", "u"):
                 raise TypeError(f"in-place {name} cannot put a {given} result in an array of {own}")

@@ -37,10 +37,11 @@ def result(
     node.serial = node.last_reader = serial
     array = _new(GPUArray)
     array._node = node
+    array._dtype = dtype
     array._base = array._layout = array._readers = None
     array._flags = 0
     array._shape = shape
     array._device = device
-    if depth >= backlog.watched_depth:
+    if depth >= backlog.watched_depth or serial == backlog.watched_serial:
         backlog.note_deep(device, node)
     return array

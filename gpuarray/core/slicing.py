@@ -15,23 +15,22 @@ def sliced(layout: Layout, key: Any) -> Layout | None:
     axis, rank, has_ellipsis = 0, len(lengths), False
     for part in key if type(key) is tuple else (key,):
         if type(part) is slice and axis < rank:
-            count, stride = lengths[axis], steps[axis]
-            if part.start is not None or part.stop is not None or part.step is not None:
-                try:
-                    start, stop, step = part.indices(count)
-                except TypeError:
-                    return None
-                count = stop - start if step == 1 else len(range(start, stop, step))
-                if count > 0:
-                    offset += start * stride
-                    stride *= step
-                else:
-                    count = 0
+            try:
+                start, stop, step = part.indices(lengths[axis])
+            except TypeError:
+                return None
+            stride = steps[axis]
+            if step == 1 and (count := stop - start) > 1:
+                offset += start * stride
+            else:
+                count = len(range(start, stop, step))
+                offset += start * stride if count else 0
+                stride = stride * step if count > 1 else 0
             shape += (count,)
-            strides += (stride if count > 1 else 0,)
+            strides += (stride,)
             axis += 1
-        elif type(part) is int and axis < rank and -lengths[axis] <= part < lengths[axis]:
-            offset += (part + lengths[axis] if part < 0 else part) * steps[axis]
+        elif type(part) is int and axis < rank and -(count := lengths[axis]) <= part < count:
+            offset += part % count * steps[axis]
             axis += 1
         elif part is None:
             shape += (1,)

@@ -93,6 +93,7 @@ class Engine:
 
     def upload(self, host: NDArray[Any]) -> Storage:
         """`host` is not empty."""
+        self.pool.collect()  # so that the buffer does not depend on the order in which arrays went
         storage = self.pool.allocate(host.nbytes)
         self.transfers.upload(np.ascontiguousarray(host).reshape(-1).view(np.uint8), storage)
         return storage

@@ -1,8 +1,11 @@
 """Device buffers, and the pool that recycles them."""
 
+import bisect
 import functools
 import gc
+import itertools
 import math
+import operator
 import weakref
 from collections import deque
 from collections.abc import Callable
@@ -13,13 +16,17 @@ ALIGNMENT = 256
 #: Idle buffers may total this much, or a multiple of the most ever in use, as a loop may need several sizes.
 _SMALLEST_POOL, _POOL_FACTOR = 256 << 20, 3
 
+_next_rank, _RANK = itertools.count(0, -1).__next__, operator.attrgetter("rank")
+
 
 class Buffer:
-    __slots__ = ("handle", "lease", "size")
+    __slots__ = ("handle", "lease", "rank", "size")
 
     def __init__(self, handle: Any, size: int) -> None:
         self.handle = handle
         self.size = size
+        #: Older ones are reused first. So work that is repeated gets the same buffers, whose bind groups exist.
+        self.rank = _next_rank()
         #: Only a weak reference that is alive calls back.
         self.lease: _Lease | None = None
 
@@ -62,7 +69,7 @@ class Pool:
         self._create, self._destroy, self._page_bytes = create, destroy, page_bytes
         self._returned: deque[Any] = deque()
         self._give_back = self._returned.append
-        #: Idle buffers by size, the size that was returned longest ago first.
+        #: Idle buffers by size, the size that was returned longest ago first. Each list is in the order of rank.
         self._idle: dict[int, list[Buffer]] = {}
         #: Without this, collecting an array in a reference cycle would finalise its handle along with it.
         self._all: set[Buffer] = set()
@@ -147,7 +154,7 @@ class Pool:
             self.bytes_in_use -= size
             self.bytes_pooled += size
             by_size[size] = idle = by_size.pop(size, None) or []
-            idle.append(buffer)
+            bisect.insort(idle, buffer, key=_RANK)
         if self.mark > _SMALLEST_POOL and math.inf > self.mark > 2 * self.bytes_in_use + _SMALLEST_POOL:
             self.mark = self.bytes_in_use + _SMALLEST_POOL // 4
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import pickle
 
 import numpy as np
 import pytest
@@ -108,3 +109,7 @@ def test_a_proof_agrees_with_a_walk_on_whether_a_write_frees_its_base():
         assert proof(node) is overwriting._dies_with(node, True) is dies
     node, _ = write(["base"], other_base=True)
     assert not proof(node)
+
+
+def test_an_unpickled_array_gets_the_dtype_that_the_shortcuts_know():
+    assert xp.asarray(pickle.loads(pickle.dumps(np.ones(3, np.float32)))).dtype is xp.float32

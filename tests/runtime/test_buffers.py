@@ -27,6 +27,17 @@ def test_an_upload_does_not_overtake_a_recorded_kernel():
     assert [int(result[99]) for result in results] == list(range(1, 21))
 
 
+def test_repeated_work_gets_the_same_buffers_however_they_were_freed():
+    pool, orders = Pool(lambda size: None, lambda buffers: None, 1 << 20), []
+    for freeing in ((0, 1, 2), (2, 0, 1), (1, 2, 0)):
+        pool.collect()
+        held = {number: pool.allocate(100) for number in range(3)}
+        orders.append([storage.pages[0] for storage in held.values()])
+        for number in freeing:
+            del held[number]
+    assert orders[0] == orders[1] == orders[2]
+
+
 def test_a_loop_reuses_its_buffers():
     x = xp.asarray(np.zeros(50_000, np.int32))
     with counting() as change:

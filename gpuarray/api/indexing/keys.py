@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from gpuarray.core import host
 from gpuarray.core.array import GPUArray
 from gpuarray.graph.dtypes import KIND
+from gpuarray.graph.dtypes import bool as boolean
 from gpuarray.graph.layout import Layout, Shape
 
 
@@ -34,6 +35,8 @@ class Key(NamedTuple):
 
 
 def parse(layout: Layout, key: Any) -> Key:
+    if type(key) is GPUArray and key._dtype is boolean and key._shape and key._shape == layout.shape[: len(key._shape)]:
+        return Key(layout, [Pick(0, key)], 0, False)  # the commonest, in a tenth of the time
     parts = [_normalised(part) for part in (key if isinstance(key, tuple) else (key,))]
     ellipses = sum([part is ... for part in parts])
     indexed = sum([_axes_taken(part) for part in parts])

@@ -16,6 +16,7 @@ from gpuarray.api.manipulation.views import reshape
 from gpuarray.api.sorting.searching import find, nonzero
 from gpuarray.core import masked
 from gpuarray.core.array import GPUArray, Operand
+from gpuarray.core.operators import scalar_beside
 from gpuarray.core.primitive import contexts, is_watched
 from gpuarray.core.primitives import sources, tables, views
 from gpuarray.core.primitives.accumulate import scatter_fold
@@ -137,14 +138,15 @@ def set_item(x: GPUArray, index: Any, value: Operand) -> None:
     key = parse(whole, index) if layout is None else None
     if x._flags or x._layout is not None:
         check_writable(x)
-    if layout is not None and type(value) is GPUArray and value._device is x._device and value.dtype is x.dtype:
+    if layout is not None and type(value) is GPUArray and value._device is x._device and value._dtype is x._dtype:
         return _assign(x, layout, value)
     if type(value) is masked.Masked and key is not None and (own := _leading_mask(x, key)) is not None:
         row = key.layout.shape[own.ndim :]
         if (values := masked.spread(value, own, row)) is not None:
-            return _assign_where(x, key.layout, own[(..., *[None] * len(row))], astype(values, x.dtype, copy=False))
+            return _assign_where(x, key.layout, _with_axes(own, len(row)), astype(values, x.dtype, copy=False))
     if type(value) is not GPUArray:
-        value = asarray(value, dtype=x.dtype, device=x._device)
+        number = scalar_beside(x, value)
+        value = asarray(value, dtype=x.dtype, device=x._device) if number is None else number
     elif value._device is not x._device:
         common_device("assignment", [x, value])
     elif value.dtype is not x.dtype:
@@ -153,10 +155,14 @@ def set_item(x: GPUArray, index: Any, value: Operand) -> None:
         _assign(x, layout or key.layout, value)  # type: ignore[union-attr]
     elif len(key.picks) == 1 and key.picks[0].is_mask and key.picks[0].array.size and value.size == 1:
         axis, mask = key.picks[0]
-        mask = asarray(mask, device=x.device)[(..., *[None] * (len(key.layout.shape) - axis - mask.ndim))]
-        _assign_where(x, key.layout, mask, reshape(value, ()))
+        mask = _with_axes(asarray(mask, device=x.device), len(key.layout.shape) - axis - mask.ndim)
+        _assign_where(x, key.layout, mask, reshape(value, ()) if value._shape else value)
     else:
         _assign_picked(x._root, key, value)
+
+
+def _with_axes(mask: GPUArray, count: int) -> GPUArray:
+    return mask[(..., *[None] * count)] if count else mask
 
 
 def _assign_where(x: GPUArray, layout: Layout, mask: GPUArray, values: GPUArray) -> None:
@@ -173,7 +179,7 @@ def _fitted(value: GPUArray, shape: Shape) -> GPUArray:
 
 
 def _assign(x: GPUArray, layout: Layout, value: GPUArray) -> None:
-    if value._shape != layout.shape:
+    if value._shape != layout.shape and value._shape:
         value = _fitted(value, layout.shape)
     if value._base is None or value._layout != layout or value._base is not x._root:  # as `x[i:j] += 1` ends
         write(x, value, layout)

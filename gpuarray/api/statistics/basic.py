@@ -1,6 +1,6 @@
 """Totals, extremes and counts. Their elementwise producers and consumers fuse into their kernels.
 
-Python's time rules small programs, so the commonest calls, on float32 with no special keyword, go straight to `reduce`.
+Python's time rules small programs, so the commonest calls, on floats with no special keyword, go straight to `reduce`.
 """
 
 from collections.abc import Sequence
@@ -21,10 +21,12 @@ from gpuarray.core.primitives import sources, views
 from gpuarray.core.primitives.elementwise import cast, compute
 from gpuarray.core.primitives.indices import as_indices
 from gpuarray.graph import dtypes
-from gpuarray.graph.dtypes import KIND, DType, float32, int64, uint32, uint64
+from gpuarray.graph.dtypes import KIND, DType, float32, float64, int64, uint32, uint64
 
 Axes = int | Sequence[int] | None
 
+#: Their totals need no cast.
+PLAIN = frozenset((float32, float64))
 _TOTALS: dict[str, DType] = {"b": int64, "i": int64, "u": uint64}
 
 
@@ -73,7 +75,7 @@ def sum(
     where: Any = True,
 ) -> GPUArray:
     """The sum, as accurate as pairwise summation. Narrow floats are added in float32."""
-    if type(a) is GPUArray and dtype is out is initial is None and where is True and a.dtype is float32 and a._shape:
+    if type(a) is GPUArray and dtype is out is initial is None and where is True and a._dtype in PLAIN and a._shape:
         return reduce("sum", "add", a, axis, keepdims)
     a, where = uncounted(a, axis, keepdims, where)
     return _total("sum", "add", a, axis, dtype, out, keepdims, initial, where)
@@ -111,7 +113,7 @@ def max(
     a: Any, axis: Axes = None, out: Any = None, keepdims: bool = False, initial: Any = None, where: Any = True
 ) -> GPUArray:
     """The largest value; NaN if there is one."""
-    if type(a) is GPUArray and out is initial is None and where is True and a.dtype is float32 and a._shape:
+    if type(a) is GPUArray and out is initial is None and where is True and a._dtype in PLAIN and a._shape:
         return reduce("max", "maximum", a, axis, keepdims)
     return _extreme("max", "maximum", a, axis, out, keepdims, initial, where)
 
@@ -120,7 +122,7 @@ def min(
     a: Any, axis: Axes = None, out: Any = None, keepdims: bool = False, initial: Any = None, where: Any = True
 ) -> GPUArray:
     """The smallest value; NaN if there is one."""
-    if type(a) is GPUArray and out is initial is None and where is True and a.dtype is float32 and a._shape:
+    if type(a) is GPUArray and out is initial is None and where is True and a._dtype in PLAIN and a._shape:
         return reduce("min", "minimum", a, axis, keepdims)
     return _extreme("min", "minimum", a, axis, out, keepdims, initial, where)
 

@@ -7,6 +7,7 @@ from gpuarray.api.elementwise import logic
 from gpuarray.api.manipulation.views import broadcast_to, reshape
 from gpuarray.core import masked
 from gpuarray.core.array import GPUArray
+from gpuarray.core.operators import scalar_beside
 from gpuarray.core.primitives import views
 from gpuarray.graph import dtypes
 from gpuarray.graph.dtypes import KIND
@@ -28,7 +29,10 @@ def selected(a: GPUArray, where: Any, skip_nan: bool = False) -> GPUArray | None
 
 def filled(a: GPUArray, mask: GPUArray | None, value: Any) -> GPUArray:
     """`a` with `value` for the elements that take no part."""
-    return a if mask is None else logic.where(mask, a, asarray(value, dtype=a.dtype, device=a.device))
+    if mask is None:
+        return a
+    number = scalar_beside(a, value)
+    return logic.where(mask, a, asarray(value, dtype=a.dtype, device=a.device) if number is None else number)
 
 
 def as_result(x: GPUArray) -> GPUArray:

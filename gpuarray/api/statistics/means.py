@@ -73,7 +73,7 @@ def mean(
     a: Any, axis: Axes = None, dtype: Any = None, out: Any = None, keepdims: bool = False, *, where: Any = True
 ) -> GPUArray:
     """The arithmetic mean. That of integers is rounded once, to the default float."""
-    if type(a) is GPUArray and dtype is out is None and where is True and a.dtype is float32:
+    if type(a) is GPUArray and dtype is out is None and where is True and a._dtype in basic.PLAIN:
         total = reduce("mean", "add", a, axis, keepdims)
         return total / (a._shape[axis] if type(axis) is int else _length("mean", a, axis))
     return _mean("mean", a, axis, dtype, out, keepdims, where)

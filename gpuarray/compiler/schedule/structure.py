@@ -13,8 +13,11 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from gpuarray.compiler.schedule.symbols import compiled
 from gpuarray.graph.dtypes import DType
+from gpuarray.graph.layout import Layout
 from gpuarray.graph.node import COMPOSITE, CONSTANT, ROUTINE, SCATTER, TABLE, VIEW, Node
 
 #: The nodes of a graph, roots first, and its numbers.
@@ -22,6 +25,7 @@ Graph: TypeAlias = tuple[list[Node], tuple[int, ...]]
 #: For each node of a graph, whether anything but the graph refers to it.
 Held: TypeAlias = tuple[bool, ...]
 
+_NUMBER = int, np.integer
 #: What `getrefcount` gives for an object that only a list refers to, and for one that only a matcher's variable does.
 _ONLY_LISTED = next(map(sys.getrefcount, [object()]))
 _ONLY_NAMED = compiled("", ["n0, = [object()]", "return references(n0)"], {"references": sys.getrefcount})()
@@ -33,19 +37,23 @@ def describe(roots: list[Node]) -> tuple[Hashable, Graph]:
     key: list[Hashable] = [len(roots)]
     numbers: list[int] = []
     for node in nodes:
-        key += (node.op, node.dtype, len(node.inputs), node.op is CONSTANT or node.history)
-        if _sized_like(node) is None:
+        op, inputs, detail = node.op, node.inputs, node.detail
+        if not inputs:
+            key += (op, node.dtype, 0, op is CONSTANT or node.history)
             numbers.append(node.size)
-        if not node.inputs:
             continue
-        key.append(node.fast)
-        if node.op is COMPOSITE:
-            key.append(node.detail)
-        elif node.detail is not None and node.op is not ROUTINE:
-            _flatten(node.detail, key, numbers)
-        for source in node.inputs:
-            key.append(places.get(source))
-            if key[-1] is None:  # its place is the next, which the key so far implies
+        key += (op, node.dtype, len(inputs), node.history, node.fast)
+        if detail is not None:
+            numbers.append(node.size)
+            if op is COMPOSITE:
+                key.append(detail)
+            elif op is not ROUTINE:
+                _flatten(detail, key, numbers)
+        elif (op is SCATTER or inputs[0].op is CONSTANT or inputs[0].op is TABLE) and _sized_like(node) is None:
+            numbers.append(node.size)
+        for source in inputs:
+            key.append(place := places.get(source))
+            if place is None:  # its place is the next, which the key so far implies
                 if source.op is not CONSTANT:  # equal scalars may share a node by chance, so each use counts apart
                     places[source] = len(nodes)
                 nodes.append(source)
@@ -61,8 +69,12 @@ def _sized_like(node: Node) -> int | None:
     return None
 
 
-def _flatten(detail: Any, key: list[Hashable], numbers: list[int]) -> None:
-    if isinstance(detail, int):
+def _flatten(detail: Any, key: list[Hashable], numbers: list[Any]) -> None:
+    if type(detail) is Layout:  # most are, and this takes a tenth of the time
+        shape, strides, offset = detail
+        key += (Layout, len(shape))
+        numbers += (*shape, *strides, offset)
+    elif isinstance(detail, _NUMBER):
         numbers.append(detail)
     elif isinstance(detail, tuple):
         key += (type(detail), len(detail))
@@ -75,7 +87,7 @@ def _flatten(detail: Any, key: list[Hashable], numbers: list[int]) -> None:
 def _refilled(detail: Any, numbers: Iterator[Any]) -> Any:
     """`detail` with other numbers."""
     if not isinstance(detail, tuple):
-        return next(numbers) if isinstance(detail, int) else detail
+        return next(numbers) if isinstance(detail, _NUMBER) else detail
     return tuple.__new__(type(detail), [_refilled(part, numbers) for part in detail])
 
 
@@ -152,7 +164,7 @@ class Structure:
             """The target of an assignment that unpacks it."""
             if isinstance(detail, tuple):
                 return f"({_listed([pattern(part, tests) for part in detail])})"
-            if isinstance(detail, int):
+            if isinstance(detail, _NUMBER):
                 numbers.append(f"x{len(numbers)}")
                 return numbers[-1]
             variable = f"y{len(tests)}"

@@ -53,16 +53,19 @@ def fold(x: GPUArray, op: str, axes: tuple[int, ...], keepdims: bool) -> GPUArra
 
 
 @functools.lru_cache(maxsize=1024)
-def _usual_folding(op: str, shape: Shape, axis: int | None, keepdims: bool) -> _Folding | None:
+def _usual_folding(op: str, shape: Shape, axis: int | tuple[int, ...] | None, keepdims: bool) -> _Folding | None:
     rank = len(shape)
-    if not 0 < math.prod(shape) <= MAX_ELEMENTS or not (axis is None or -rank <= axis < rank):
+    given = range(rank) if axis is None else axis if isinstance(axis, tuple) else (axis,)
+    axes = tuple([one % rank for one in given if -rank <= one < rank])
+    if not 0 < math.prod(shape) <= MAX_ELEMENTS or len(set(axes)) < len(given):
         return None
-    return _folding(op, shape, tuple(range(rank)) if axis is None else (axis % rank,), keepdims)
+    return _folding(op, shape, axes, keepdims)
 
 
 def quick_fold(x: GPUArray, op: str, axis: Any, keepdims: Any) -> GPUArray | None:
-    """`fold` along one axis or all, as a user gave them. None if anything is unusual, or a transform may be active."""
-    if contexts or not (type(axis) is int or axis is None) or type(keepdims) is not bool:
+    """`fold` along axes as a user gave them. None if anything is unusual, or a transform may be active."""
+    is_plain = type(axis) is int or axis is None or (type(axis) is tuple and set(map(type, axis)) == {int})
+    if contexts or not is_plain or type(keepdims) is not bool:
         return None
     folding = _usual_folding(op, x._shape, axis, keepdims)
     return _folded(x, folding) if folding else None

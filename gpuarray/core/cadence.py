@@ -1,0 +1,65 @@
+"""Follows a loop whose steps have been found, so that later ones need no search of the graph.
+
+Such a loop makes the same number of nodes in each step. So the serials of the results that its next steps must store
+are known beforehand. A wrong guess costs only time, since any node may be evaluated whenever it exists.
+"""
+
+from __future__ import annotations
+
+import weakref
+from collections import deque
+from typing import Any, NamedTuple
+
+from gpuarray.graph.node import Node
+
+
+class _Beat(NamedTuple):
+    """One result of a step."""
+
+    op: Any
+    #: From its serial to that of the next result.
+    gap: int
+
+
+class Cadence:
+    def __init__(self, last: list[Node], period: int) -> None:
+        """`last` are the results of the last step that will be evaluated, oldest first."""
+        serials = [node.serial for node in last]
+        following = [*serials[1:], serials[0] + period]
+        self._beats = deque(_Beat(node.op, later - node.serial) for node, later in zip(last, following, strict=True))
+        self._results: list[weakref.ref[Node]] = []
+        #: The serial of the next result.
+        self.due = serials[0] + period
+
+    @staticmethod
+    def of(steps: list[list[Node]], nodes: list[Node]) -> Cadence | None:
+        """If the last two steps' results are evenly spaced. Their graph's `nodes` include what was made since."""
+        if len(steps) < 2:
+            return None
+        period = steps[-1][0].serial - steps[-2][0].serial
+        if [node.serial + period for node in steps[-2]] != [node.serial for node in steps[-1]]:
+            return None
+        cadence = Cadence(steps[-1], period)
+        later = {node.serial: node for node in nodes if node.serial >= cadence.due}
+        while cadence.due in later:
+            if not cadence.take(later[cadence.due]):
+                return None
+        return cadence
+
+    def take(self, node: Node) -> bool:
+        """Note the node that is `due`. False if the loop has changed."""
+        op, gap = self._beats[0]
+        if node.op != op or node.checks:
+            return False
+        self._beats.rotate(-1)
+        self._results.append(weakref.ref(node))
+        self.due += gap
+        return True
+
+    def finished(self) -> list[weakref.ref[Node]]:
+        """The results of the oldest step, once the next has made all its own and so has let go of the rest."""
+        count = len(self._beats)
+        if len(self._results) < 2 * count:
+            return []
+        step, self._results = self._results[:count], self._results[count:]
+        return step
