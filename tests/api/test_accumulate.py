@@ -99,6 +99,13 @@ def test_each_sum_is_rounded_once_at_its_own_scale(dtype):
     assert_same(scatter_fold("add", xp.zeros(2000, dtype=dtype), xp.asarray(keys), xp.asarray(values)), want)
 
 
+def test_common_keys_among_many():
+    generator = np.random.default_rng(7)
+    keys, values = generator.zipf(1.3, 20_001).astype(np.uint32), generator.integers(-99, 99, 20_001)
+    for op in ("add", "maximum"):
+        check(op, np.ones(30_000, np.float32), keys, values.astype(np.float32))
+
+
 def test_many_tiny_terms_count_beside_a_large_one():
     weights = np.full(2**18 + 1, 2.0**-40, np.float32)
     weights[77] = 1

@@ -51,7 +51,9 @@ def fused_kernels(program, *hosts, device=None):
 # Scans
 
 
-@pytest.mark.parametrize(("shape", "axis", "kernels"), [((7, 33), 1, 1), ((33, 7), 0, 1), ((3, 2500), 1, 1), ((2, 20_000), 1, 3)])
+@pytest.mark.parametrize(
+    ("shape", "axis", "kernels"), [((7, 33), 1, 1), ((33, 7), 0, 1), ((3, 2500), 1, 1), ((2, 20_000), 1, 3)]
+)
 def test_work_fuses_into_and_out_of_a_scan(shape, axis, kernels):
     def program(s, x, y):
         totals = s(xp.cumsum(s(s(x[::-1] * y) + 1), axis=axis))

@@ -18,10 +18,12 @@ from gpuarray.compiler.math.storage import decode_real, word_count
 from gpuarray.compiler.wgsl.control import Variable, loop_range, override, when
 from gpuarray.compiler.wgsl.interface import StorageArray, parameter, renders
 from gpuarray.compiler.wgsl.scalar import Value, bitcast, convert, define, larger, select, smaller
-from gpuarray.compiler.wgsl.shader import current, emit
+from gpuarray.compiler.wgsl.shader import block, current, emit
 from gpuarray.compiler.wgsl.types import F32, U32
 from gpuarray.graph.dtypes import KIND, DType
 
+#: As a fraction of 2**32. Its multiples spread neighbouring positions evenly.
+_GOLDEN_RATIO = 0x9E3779B9
 #: Only storage has atomic floats.
 _ADD_PRIVATE_FLOAT = """fn add_private_float(slot: u32, term: f32) {
     var seen = atomicLoad(&totals[slot]);
@@ -86,51 +88,95 @@ def _with_carries(term: Words, add: Callable[[int, Value], Value]) -> Words:
     return total
 
 
+class FoldSchedule(NamedTuple):
+    lanes: int
+    #: If not 0, all totals fit this much workgroup memory, and a workgroup first folds its `tile` of units there.
+    private_words: int
+    #: Otherwise, whether it does that for the few positions that are common among its values.
+    is_cached: bool
+
+
 @renders
-def render(expression: Expression, lanes: int, arithmetic: Arithmetic, private_words: int) -> None:
+def render(expression: Expression, arithmetic: Arithmetic, schedule: FoldSchedule) -> None:
     """The expression's results are a position, a value and, in fixed point, a scale. The output has `size` totals.
 
-    With `private_words` of its own memory, a workgroup first folds its `tile` of units there, so that few totals do not
-    make the whole GPU queue for them.
+    Atomics on one word of storage take turns, so without workgroup memory the whole GPU would queue for a busy total.
     """
-    count, size = parameter("count"), parameter("size")
-    evaluator = Evaluator(expression, lanes)
-    output = StorageArray("output", evaluator.next_slot, writable=True, atomic="f32" if arithmetic.is_float else "u32")
-
-    def terms(unit: Value) -> list[tuple[Value, Words]]:
-        """Each lane's position, which is `size` or more if it has nothing to add, and its term."""
-        first = unit * lanes
-        return [
-            (select(first + lane < count, position, size), arithmetic.term(*operands))
-            for lane, ((position,), *operands) in enumerate(evaluator.evaluate(first, unit))
-        ]
-
-    def update_output(position: Value, term: Words) -> None:
-        # Most terms in fixed point touch just one word, so each word has a plane, and the others stay out of the cache.
-        is_planar = arithmetic.op == "fixed"
-        places = [position + size * at if is_planar else position * len(term) + at for at in range(len(term))]
-        arithmetic.update(lambda number: output.place(places[number].code), term)
-
+    kernel = _Kernel(expression, arithmetic, schedule.lanes)
     with entry_point() as (workgroup, thread):
-        units = (count + (lanes - 1)) // lanes
-        if not private_words:
-            unit = workgroup * WORKGROUP_SIZE + thread
-            emit(f"if {unit.code} >= {units.code} {{ return; }}")
-            for position, term in _merged(arithmetic, terms(unit), size):
-                with when(position < size):
-                    update_output(position, term)
-            return
-        tile, private = parameter("tile"), _PrivateTotals(arithmetic, private_words, size, thread)
+        if schedule.private_words:
+            kernel.through_private_totals(workgroup, thread, schedule.private_words)
+        elif schedule.is_cached:
+            kernel.through_cache(workgroup, thread)
+        else:
+            for position, term in kernel.terms(workgroup * WORKGROUP_SIZE + thread):
+                kernel.update(position, term)
+
+
+class _Kernel:
+    def __init__(self, expression: Expression, arithmetic: Arithmetic, lanes: int) -> None:
+        self._arithmetic, self._lanes = arithmetic, lanes
+        self._count, self._size = parameter("count"), parameter("size")
+        self._evaluator, item = Evaluator(expression, lanes), "f32" if arithmetic.is_float else "u32"
+        self._output = StorageArray("output", self._evaluator.next_slot, writable=True, atomic=item)
+
+    def terms(self, unit: Value) -> list[tuple[Value, Words]]:
+        """Each lane's position, which is `size` or more if it has nothing to add, and its term."""
+        first, read = unit * self._lanes, smaller(unit, (self._count - 1) // self._lanes)
+        lanes = [
+            (select(first + lane < self._count, position, self._size), self._arithmetic.term(*operands))
+            for lane, ((position,), *operands) in enumerate(self._evaluator.evaluate(read * self._lanes, read))
+        ]
+        return [*_merged(self._arithmetic, lanes, self._size)]
+
+    def update(self, position: Value, term: Words) -> None:
+        """In fixed point most terms touch one word, so each word has a plane, and the others stay out of the cache."""
+        is_planar, size = self._arithmetic.op == "fixed", self._size
+        with when((position < size) & (functools.reduce(Value.__or__, term) != 0)):
+            places = [position + size * at if is_planar else position * len(term) + at for at in range(len(term))]
+            self._arithmetic.update(lambda number: self._output.place(places[number].code), term)
+
+    def through_private_totals(self, workgroup: Value, thread: Value, words: int) -> None:
+        tile, private = (
+            parameter("tile"),
+            _PrivateTotals(self._arithmetic, words, self._size, parameter("copies"), thread),
+        )
+        stop = smaller((workgroup + 1) * tile, (self._count - 1) // self._lanes + 1)
         barrier()
-        with loop_range(workgroup * tile + thread, smaller((workgroup + 1) * tile, units), WORKGROUP_SIZE) as unit:
-            for position, term in terms(unit):
-                with when(position < size):
+        with loop_range(workgroup * tile + thread, stop, WORKGROUP_SIZE) as unit:
+            for position, term in self.terms(unit):
+                with when(position < self._size):
                     private.update(position, term)
         barrier()
-        with loop_range(thread, size, WORKGROUP_SIZE) as position:
-            total = private.total(position)
-            with when(functools.reduce(Value.__or__, total) != 0):
-                update_output(position, total)
+        with loop_range(thread, self._size, WORKGROUP_SIZE) as position:
+            self.update(position, private.total(position))
+
+    def through_cache(self, workgroup: Value, thread: Value) -> None:
+        """Each thread puts up a position for the slot that it hashes to, and one wins: most likely a common one."""
+        words, slots = WORKGROUP_SIZE * self._arithmetic.width, define(U32, f"{WORKGROUP_SIZE}u")
+        private = _PrivateTotals(self._arithmetic, words, slots, thread.like(1), thread)
+        current().declare("owners", f"var<workgroup> owners: array<atomic<u32>, {WORKGROUP_SIZE}>;")
+        emit(f"atomicStore(&owners[thread], {self._size.code});")
+        barrier()
+        terms, factor = self.terms(workgroup * WORKGROUP_SIZE + thread), (2 * workgroup + 1) * _GOLDEN_RATIO
+
+        def slot_of(position: Value) -> Value:
+            """Two common positions share a slot in few workgroups, since each has its own hash."""
+            return position * factor // (2**32 // WORKGROUP_SIZE)
+
+        def owner(slot: Value) -> Value:
+            return define(U32, f"atomicLoad(&owners[{slot.code}])")
+
+        emit(f"atomicStore(&owners[{slot_of(terms[-1][0]).code}], {terms[-1][0].code});")
+        barrier()
+        for position, term in terms:
+            with when(position < self._size):
+                with when(owner(slot := slot_of(position)) == position):
+                    private.update(slot, term)
+                with block("else"):
+                    self.update(position, term)
+        barrier()
+        self.update(owner(thread), private.total(thread))
 
 
 def _merged(arithmetic: Arithmetic, lanes: list[tuple[Value, Words]], nowhere: Value) -> Iterator[tuple[Value, Words]]:
@@ -146,8 +192,8 @@ def _merged(arithmetic: Arithmetic, lanes: list[tuple[Value, Words]], nowhere: V
 class _PrivateTotals:
     """Totals in workgroup memory, which start at zero. Each has some `copies`, so that neighbours do not queue."""
 
-    def __init__(self, arithmetic: Arithmetic, words: int, size: Value, thread: Value) -> None:
-        self._arithmetic, self._thread, self._copies = arithmetic, thread, parameter("copies")
+    def __init__(self, arithmetic: Arithmetic, words: int, size: Value, copies: Value, thread: Value) -> None:
+        self._arithmetic, self._thread, self._copies = arithmetic, thread, copies
         self._plane = size * self._copies
         current().declare("totals", f"var<workgroup> totals: array<atomic<u32>, {words}>;")
         with loop_range(thread, self._plane * arithmetic.width, WORKGROUP_SIZE) as slot:

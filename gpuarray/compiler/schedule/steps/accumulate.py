@@ -36,7 +36,9 @@ def fold_atomically(node: Node, feed: Group, traits: Traits) -> Step:
         units = feed.size // (lanes * WORKGROUP_SIZE * _WORKGROUPS_PER_CORE * traits.cores)
         tile *= min(max(units, _FEWEST_UNITS), _MOST_UNITS)
         words |= {"tile": tile, "copies": 1 << min(room // node.nbytes, _MAX_COPIES).bit_length() >> 1}
-    kernel, each = atomic.render(traits, expression, lanes, arithmetic, room // 4), tile * lanes
+    # Rows spread their atomics, and in workgroup memory a float that many threads add to takes many attempts.
+    schedule = atomic.FoldSchedule(lanes, room // 4, not (room or columns > 1 or arithmetic.is_float))
+    kernel, each = atomic.render(traits, expression, arithmetic, schedule), tile * lanes
     launch, reads = Launch.of(kernel, words, grid(-(-feed.size // each))), [*arguments.reads, [ANYWHERE]]
     operations = (*expression.operations, f"scatter {op}")
     step = Step(kernel, arguments.nodes, [node], [launch], operations, feed.members, overwrites=True)
