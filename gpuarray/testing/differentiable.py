@@ -33,6 +33,7 @@ _SMOOTH = (
     "xp.concat([{0}[2:], {1}[:2] ** 2])",
     "xp.fft.irfft(xp.fft.rfft({0}) * xp.fft.rfft({1}), len(p)) / len(p)",
     "xp.checkpoint(lambda x, y: xp.cos(x * y) * x.T)({0}, {1})",
+    "xp.checkpoint(lambda x: xp.checkpoint(lambda y: xp.sin(y * x) * {1})(x * x) * x)({0})",
     "xp.vmap(lambda x, y: xp.sin(x) * y.mean(), (0, 1))({0}, {1})",
     "xp.grad(lambda x: xp.sin(x * {1}).sum())({0})",
 )

@@ -8,13 +8,13 @@ import numpy as np
 
 from gpuarray.core import host
 from gpuarray.core.array import GPUArray, Spec
+from gpuarray.core.composites import reshaped
 from gpuarray.core.primitives import sources, views
 from gpuarray.core.primitives.checks import with_errors_of
 from gpuarray.core.primitives.elementwise import cast, compute
-from gpuarray.core.primitives.linalg.stacks import real
 from gpuarray.core.primitives.reductions import fold
 from gpuarray.graph import dtypes
-from gpuarray.graph.dtypes import KIND, DType
+from gpuarray.graph.dtypes import DType
 from gpuarray.graph.layout import Layout, Shape
 from gpuarray.runtime.device import default_device
 
@@ -67,17 +67,6 @@ def snapshot(x: GPUArray) -> GPUArray:
     return views.view(views.copy(x._root), x._layout)
 
 
-def reshaped(x: GPUArray, shape: Shape) -> GPUArray:
-    if x._shape == shape:
-        return x
-    layout = x._strided.reshaped(shape)
-    return views.copy(x, shape) if layout is None else views.view(x, layout)
-
-
-def broadcast_to(x: GPUArray, shape: Shape) -> GPUArray:
-    return x if x._shape == shape else views.view(x, x._strided.broadcast(shape))
-
-
 def sliced(x: GPUArray, axis: int, start: int, length: int) -> GPUArray:
     shape, strides, offset = x._strided
     return views.view(x, Layout((*shape[:axis], length, *shape[axis + 1 :]), strides, offset + start * strides[axis]))
@@ -87,10 +76,6 @@ def flipped(x: GPUArray, axis: int) -> GPUArray:
     shape, strides, offset = x._strided
     turned = (*strides[:axis], -strides[axis], *strides[axis + 1 :])
     return views.view(x, Layout(shape, turned, offset + (shape[axis] - 1) * strides[axis]))
-
-
-def permuted(x: GPUArray, axes: Sequence[int]) -> GPUArray:
-    return x if list(axes) == sorted(axes) else views.view(x, x._strided.permuted(tuple(axes)))
 
 
 def summed(x: GPUArray, axes: tuple[int, ...]) -> GPUArray:
@@ -109,11 +94,6 @@ def summed_to(x: GPUArray, shape: Shape) -> GPUArray:
     return reshaped(total, shape) if total is x or not math.prod(shape) else views.copy(total, shape)
 
 
-def converted(x: GPUArray, dtype: DType) -> GPUArray:
-    """A cast that drops the imaginary part if it must."""
-    return x if x.dtype is dtype else cast(x if KIND[dtype] == "c" else real(x), dtype)
-
-
 def apply(op: str, *operands: GPUArray) -> GPUArray:
     """A scalar operation whose result has the dtype of its last operand."""
     return compute(op, operands[-1].dtype, *operands)
@@ -126,7 +106,3 @@ def chain(slope: GPUArray, t: GPUArray) -> GPUArray:
 
 def is_nan(x: GPUArray) -> GPUArray:
     return compute("isnan", dtypes.bool, x)
-
-
-def conjugate(x: GPUArray) -> GPUArray:
-    return apply("conj", x) if KIND[x.dtype] == "c" else x

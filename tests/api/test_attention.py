@@ -170,6 +170,13 @@ def test_derivatives_and_batches(request):
     check_grads(function, (*operands[:4], operands.sinks), order=2 if request.config.getoption("--sweep") else 1)
 
 
+def test_an_operand_behind_one_that_is_left_out_has_its_gradient():
+    operands = drawn(2, 4, 2, 3, 5, 2, 3, np.float32, sinks=normal(1, 4, 1, 1))
+    given = Operands(*[xp.asarray(x, xp.float64) for x in operands[:3]])
+    function = xp.checkpoint(lambda sinks: attention(given._replace(sinks=sinks), Scoring(0.7)))
+    check_grads(function, (operands.sinks,), order=1, batches=False)
+
+
 @pytest.mark.parametrize("batch", [1, 2])
 def test_the_gradient_keeps_one_block_of_weights(batch, monkeypatch, request):
     if batch > 1 and not request.config.getoption("--sweep"):

@@ -69,6 +69,21 @@ def test_checkpoints_bound_the_memory():
     assert_allclose(xp.grad(network(xp.checkpoint))(x), xp.grad(network(lambda f: f))(x), 1e-4, 1e-6)
 
 
+def test_a_checkpoint_inside_another_keeps_nothing():
+    weights, x = normal(16, 16) / 4, normal(4096, 16, seed=1)
+
+    def network(h, depth, wrap):
+        if not depth:
+            return xp.tanh(h @ weights)
+        inner = wrap(lambda h: network(h, depth - 1, wrap))
+        return inner(inner(h) * 1.5) + h
+
+    assert kept_arrays(xp.checkpoint(lambda h: network(h, 3, xp.checkpoint)), x) == 0
+    (_, nested), (_, plain) = [xp.vjp(lambda h, w=w: network(h, 3, w), x) for w in (xp.checkpoint, lambda f: f)]
+    for cotangent in (x, 2 * x):
+        assert_allclose(nested(cotangent)[0], plain(cotangent)[0], 1e-4, 1e-5)
+
+
 def test_the_gradient_of_an_embedding_sorts_rows_and_not_elements(monkeypatch):
     monkeypatch.setattr("gpuarray.core.atomics.folded", lambda *_: None)  # as for a large one
     table, tokens = normal(50, 64), xp.asarray(np.arange(300) % 7)
@@ -100,10 +115,11 @@ def test_random_programs(request):
         check_differentiable(random_differentiable(random.Random(seed)))
 
 
-def test_the_way_back_through_small_writes_copies_nothing(monkeypatch):
+@pytest.mark.parametrize("key", [int, lambda i: xp.asarray([i])], ids=["integer", "array"])
+def test_the_way_back_through_small_writes_copies_nothing(monkeypatch, key):
     def recurrence(u):
         for i in range(1, len(u)):
-            u[i] += 0.5 * u[i - 1]
+            u[key(i)] += 0.5 * u[i - 1]
         return u[-1].sum()
 
     x, copies = normal(24, 1024), []

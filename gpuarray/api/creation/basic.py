@@ -10,6 +10,7 @@ from gpuarray.api.arguments import as_device, as_shape, common_device
 from gpuarray.api.creation.order import as_order, axes_in, in_order, is_column_major, is_contiguous, laid_out
 from gpuarray.core import host
 from gpuarray.core.array import GPUArray, as_ndarray
+from gpuarray.core.composites import broadcast_to
 from gpuarray.core.dtypes import DEFAULT, as_dtype, promote_all
 from gpuarray.core.primitives import elementwise, sources, views
 from gpuarray.core.primitives.checks import with_errors_of
@@ -159,7 +160,7 @@ def full(
         filler = asarray(fill_value, dtype, device=device, like=like)
         check_broadcasts_to("full", filler.shape, shape)
         limits.check_fits(filler.dtype, math.prod(shape))
-        filled = as_ndarray(views.copy(views.view(filler, filler._strided.broadcast(shape))))
+        filled = as_ndarray(views.copy(broadcast_to(filler, shape)))
     else:
         dtype = as_dtype(getattr(fill_value, "dtype", DEFAULT[kind]) if dtype is None else dtype)
         limits.check_fits(dtype, math.prod(shape))

@@ -3,6 +3,7 @@
 from typing import Any
 
 from gpuarray.core.array import GPUArray, as_ndarray
+from gpuarray.core.composites import permuted
 from gpuarray.core.lenses import Part
 from gpuarray.core.primitives import views
 from gpuarray.graph.layout import Layout
@@ -68,8 +69,7 @@ def laid_out(x: GPUArray, axes: Order) -> GPUArray:
     """A copy whose axes lie in memory in this order."""
     if axes == tuple(range(len(axes))):
         return as_ndarray(views.copy(x))
-    base = views.copy(views.view(x, x._strided.permuted(axes)))
-    return views.view(base, base._strided.permuted(tuple([axes.index(axis) for axis in range(len(axes))])))
+    return permuted(views.copy(permuted(x, axes)), [axes.index(axis) for axis in range(len(axes))])
 
 
 def in_order(name: str, fresh: GPUArray, order: Any) -> GPUArray:

@@ -13,9 +13,10 @@ from gpuarray.api.conventions import check_cast, check_out
 from gpuarray.api.creation.basic import asarray
 from gpuarray.api.elementwise.operands import common_dtype, in_dtype
 from gpuarray.core.array import GPUArray, as_ndarray
+from gpuarray.core.composites import converted
 from gpuarray.core.dtypes import as_dtype, promote, promotes_as_numpy
 from gpuarray.core.host import scalar_kind
-from gpuarray.core.primitives.elementwise import cast, compute
+from gpuarray.core.primitives.elementwise import compute
 from gpuarray.core.shapes import check_broadcasts_to
 from gpuarray.graph import dtypes
 from gpuarray.graph.dtypes import KIND, RANK, DType
@@ -101,13 +102,6 @@ def outputs(name: str, out: Any, count: int) -> tuple[Any, ...]:
         if target is not None:
             check_out(target)
     return targets
-
-
-def converted(x: GPUArray, dtype: DType) -> GPUArray:
-    """An unsafe cast, which drops imaginary parts."""
-    if KIND[x.dtype] == "c" and KIND[dtype] not in "bc":
-        x = compute("real", dtypes.real_part(x.dtype), x)
-    return cast(x, dtype)
 
 
 def _dtypes(function: ufunc[Any], dtype: Any, signature: Any) -> tuple[list[DType | None], DType | None]:

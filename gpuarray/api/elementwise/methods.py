@@ -11,7 +11,7 @@ from gpuarray.api.creation.basic import as_array, as_arrays, asarray, full
 from gpuarray.api.elementwise import segments
 from gpuarray.api.elementwise.arithmetic import add
 from gpuarray.api.elementwise.comparison import unrounded
-from gpuarray.api.elementwise.keywords import converted, outputs
+from gpuarray.api.elementwise.keywords import outputs
 from gpuarray.api.elementwise.logic import where as choose
 from gpuarray.api.elementwise.operands import in_dtype
 from gpuarray.api.elementwise.ufunc import ufunc
@@ -22,6 +22,7 @@ from gpuarray.api.statistics import names as statistics
 from gpuarray.api.statistics.reductions import accumulator
 from gpuarray.api.statistics.reductions import reduce as reduced
 from gpuarray.core.array import GPUArray
+from gpuarray.core.composites import converted
 from gpuarray.core.dtypes import as_dtype, promote_as_numpy, promotes_as_numpy
 from gpuarray.core.host import scalar_kind
 from gpuarray.core.primitives import sources, tables, views

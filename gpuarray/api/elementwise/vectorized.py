@@ -8,9 +8,9 @@ import numpy as np
 
 from gpuarray.api.creation.basic import as_array, as_arrays, asarray, empty
 from gpuarray.api.elementwise.branches import traced
-from gpuarray.api.elementwise.keywords import converted
 from gpuarray.api.manipulation.views import broadcast_arrays, broadcast_to, reshape
 from gpuarray.core.array import GPUArray, as_ndarray
+from gpuarray.core.composites import converted
 from gpuarray.core.dtypes import DEFAULT, as_dtype, promote
 from gpuarray.core.primitives import views
 from gpuarray.core.primitives.elementwise import cast

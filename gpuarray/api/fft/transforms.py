@@ -15,10 +15,11 @@ from gpuarray.api.creation.basic import as_array, zeros
 from gpuarray.api.linalg.precision import working_dtype
 from gpuarray.api.manipulation.joining import concat
 from gpuarray.core.array import GPUArray
+from gpuarray.core.composites import conjugate
 from gpuarray.core.dtypes import floating, promote, promotes_as_numpy
 from gpuarray.core.primitives import fourier, views
 from gpuarray.core.primitives.checks import with_errors_of
-from gpuarray.core.primitives.elementwise import cast, compute
+from gpuarray.core.primitives.elementwise import cast
 from gpuarray.core.primitives.fourier import with_length
 from gpuarray.graph.dtypes import KIND, DType, complex64, float16, real_part
 
@@ -67,7 +68,7 @@ class _Request:
             half = fourier.half_spectrum(signal, axis, self._scale(length, inverse))
         else:
             half = _of_nothing(x, axis, length // 2 + 1, self._working)
-        return cast(self._along_all(_conjugate(half) if inverse else half, inverse), self._dtype)
+        return cast(self._along_all(conjugate(half) if inverse else half, inverse), self._dtype)
 
     def to_real(self, inverse: bool = True) -> GPUArray:
         axis, length = self._take_real_axis()
@@ -76,7 +77,7 @@ class _Request:
         if not half.size:
             return _of_nothing(half, axis, length, dtype)
         half, scale = _resized(half, axis, length // 2 + 1), self._scale(length, inverse)
-        return cast(fourier.real_signal(half if inverse else _conjugate(half), axis, length, scale), dtype)
+        return cast(fourier.real_signal(half if inverse else conjugate(half), axis, length, scale), dtype)
 
     def _scale(self, length: int, inverse: bool) -> float:
         if self._norm == "ortho":
@@ -100,10 +101,6 @@ class _Request:
 
 def _as_list(values: Any) -> list[Any]:
     return list(values if isinstance(values, tuple | list | range) else as_integers(values))
-
-
-def _conjugate(x: GPUArray) -> GPUArray:
-    return compute("conj", x.dtype, x)
 
 
 def _of_nothing(x: GPUArray, axis: int, length: int, dtype: DType) -> GPUArray:

@@ -17,6 +17,7 @@ from gpuarray.api.statistics import basic as statistics
 from gpuarray.api.statistics.basic import Axes
 from gpuarray.api.statistics.reductions import reduce
 from gpuarray.core.array import GPUArray
+from gpuarray.core.composites import real
 from gpuarray.core.dtypes import floating
 from gpuarray.core.primitives import sources, views
 from gpuarray.core.primitives.elementwise import cast, compute
@@ -44,7 +45,7 @@ def _scale(x: GPUArray, axes: tuple[int, ...]) -> tuple[GPUArray, GPUArray]:
 
 def _euclidean(x: GPUArray, axes: tuple[int, ...]) -> GPUArray:
     (factor, shifts), wide = _scale(x, axes), widened(x)
-    part = stacks.real(wide) * factor
+    part = real(wide) * factor
     squares = part * part
     if dtypes.KIND[x.dtype] == "c":
         part = compute("imag", factor.dtype, wide) * factor

@@ -8,9 +8,10 @@ from gpuarray.api.linalg.norms import vector_norm
 from gpuarray.api.linalg.stacks import as_matrices, as_stack, restored
 from gpuarray.api.statistics import basic as statistics
 from gpuarray.core.array import GPUArray
+from gpuarray.core.composites import real
 from gpuarray.core.primitives import sources
 from gpuarray.core.primitives.linalg import orthogonal
-from gpuarray.core.primitives.linalg.stacks import adjoint, identities, real, where
+from gpuarray.core.primitives.linalg.stacks import adjoint, identities, where
 
 
 class QRResult(NamedTuple):

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 from gpuarray.api.creation.basic import zeros
 from gpuarray.api.linalg.stacks import as_matrices, as_stack, restored
 from gpuarray.core.array import GPUArray
+from gpuarray.core.composites import real
 from gpuarray.core.primitives.linalg import singular
-from gpuarray.core.primitives.linalg.stacks import adjoint, grid, identities, real, where
+from gpuarray.core.primitives.linalg.stacks import adjoint, grid, identities, where
 from gpuarray.graph.dtypes import real_part
 
 

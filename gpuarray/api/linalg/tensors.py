@@ -11,11 +11,12 @@ from gpuarray.api.linalg.contraction import matmul
 from gpuarray.api.manipulation.views import moveaxis, permute_dims, reshape
 from gpuarray.api.statistics.reductions import accumulator, reduce
 from gpuarray.core.array import GPUArray, Operand, as_ndarray
+from gpuarray.core.composites import broadcast_to, conjugate
 from gpuarray.core.dtypes import DEFAULT, promote
 from gpuarray.core.primitives import views
 from gpuarray.core.primitives.elementwise import cast, compute
 from gpuarray.core.shapes import broadcast
-from gpuarray.graph.dtypes import KIND, NARROW_FLOATS, uint64
+from gpuarray.graph.dtypes import NARROW_FLOATS, uint64
 
 
 def as_factors(name: str, values: Sequence[Any]) -> list[GPUArray]:
@@ -56,12 +57,11 @@ def vecdot(x1: Operand, x2: Operand, /, *, axis: int = -1) -> GPUArray:
     if a.shape[first] != b.shape[second]:
         raise ValueError(f"vecdot needs equal lengths along axis {axis}, and got shapes {a.shape} and {b.shape}")
     shared, dtype = max(first, second), promote(a.dtype, b.dtype)
-    if KIND[a.dtype] == "c":
-        a = compute("conj", a.dtype, a)
+    a = conjugate(a)
     if first != second:
         a, b = moveaxis(a, first, shared), moveaxis(b, second, shared)
     shape, sums = broadcast("vecdot", a.shape, b.shape), accumulator(dtype)
     # Cast behind the broadcast, or the widened operand might be stored.
-    factors = [x if x.shape == shape else views.view(x, x._strided.broadcast(shape)) for x in (a, b)]
+    factors = [broadcast_to(x, shape) for x in (a, b)]
     products = compute("multiply", sums, *[cast(cast(x, dtype), sums) for x in factors])
     return cast(reduce("vecdot", "add", products, shared, False), dtype)

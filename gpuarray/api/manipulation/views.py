@@ -8,6 +8,7 @@ from typing import Any
 from gpuarray.api.arguments import as_axes, as_axis, as_integers, as_shape
 from gpuarray.api.creation.basic import as_array, as_arrays, asarray
 from gpuarray.api.creation.order import as_order, axes_in, is_column_major, is_contiguous
+from gpuarray.core import composites
 from gpuarray.core.array import GPUArray, as_ndarray
 from gpuarray.core.primitives import views
 from gpuarray.core.shapes import broadcast, check_broadcasts_to
@@ -82,7 +83,7 @@ def broadcast_arrays(*args: Any, subok: bool = False) -> tuple[GPUArray, ...]:
     """Views of the arrays in their common shape. One that repeats elements cannot be written."""
     arrays = [asarray(x) for x in as_arrays("broadcast_arrays", args)]
     shape = as_shape(broadcast("broadcast_arrays", *[x.shape for x in arrays]), of_view=True)
-    return tuple(x if x.shape == shape else views.view(x, x._strided.broadcast(shape)) for x in arrays)
+    return tuple(composites.broadcast_to(x, shape) for x in arrays)
 
 
 def expand_dims(a: Any, axis: Axes = 0) -> GPUArray:

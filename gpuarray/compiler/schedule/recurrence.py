@@ -88,7 +88,7 @@ class _Loop:
             return []
         if found.stop - found.start < _SURELY_A_LOOP * found.period:
             states = {node for node in states if node.history >= COMPUTED}
-        if not is_unread and not self._continues(found, states):
+        if not is_unread and not (self._carries(found) and self._continues(found, states)):
             return []
         start, period = self._first_cut(found), found.period
         count = (found.stop - start) // period
@@ -135,6 +135,12 @@ class _Loop:
                     if best.stop - best.start >= _MOST * count:
                         return best
         return best
+
+    def _carries(self, found: _Repetition) -> bool:
+        """Whether a step reads the one before. An optimiser's updates of its many arrays do not, and are no loop."""
+        start, _, period = found
+        second = self.order[start + period : start + 2 * period]
+        return any(start <= self.ranks.get(source, -1) < start + period for node in second for source in node.inputs)
 
     def _continues(self, found: _Repetition, states: set[Node]) -> bool:
         """Whether the first step reads one of these old results where later steps read the step before."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from gpuarray.core import readers
 from gpuarray.core.array import GPUArray, Spec
 from gpuarray.core.primitive import bind, contexts, primitive
 from gpuarray.graph import node as graph
@@ -44,7 +45,11 @@ def row_length(size: int, lines: Layout, picked: Shape, steps: Iterable[int]) ->
 
 @primitive(lambda x, flat, values: Spec(x.shape, x.dtype, x.device))
 def _scatter(x: GPUArray, flat: GPUArray, values: GPUArray) -> GPUArray:
-    return GPUArray._of(graph.scatter(x._read(), flat._read(), values._read(flat._shape)), x._shape, x._device)
+    places, new = flat._read(), values._read(flat._shape)
+    if x._base is None and 2 * new.size < x.size:  # its small readers run first, so that this can take over the buffer
+        with x._device._engine.lock:
+            readers.release(x, places, new)
+    return GPUArray._of(graph.scatter(x._read(), places, new), x._shape, x._device)
 
 
 def scatter(x: GPUArray, flat: GPUArray, values: GPUArray) -> GPUArray:

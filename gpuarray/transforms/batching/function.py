@@ -6,8 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 from gpuarray.core.array import GPUArray
+from gpuarray.core.composites import permuted
 from gpuarray.core.primitives import views
-from gpuarray.transforms.arrays import as_array, permuted, snapshot
+from gpuarray.transforms.arrays import as_array, snapshot
 from gpuarray.transforms.batching.trace import batched
 from gpuarray.transforms.tracing import check_callable
 from gpuarray.transforms.trees import leaves, matched, with_leaves

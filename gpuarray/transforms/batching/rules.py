@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from gpuarray.core.array import GPUArray, Spec
+from gpuarray.core.composites import broadcast_to, reshaped
 from gpuarray.core.primitive import PRIMITIVES, Primitive, bind
 from gpuarray.core.primitives import sources, tables, views
 from gpuarray.core.primitives.accumulate import scatter_fold
@@ -18,7 +19,7 @@ from gpuarray.core.primitives.linalg.stacks import where
 from gpuarray.graph import limits
 from gpuarray.graph.dtypes import KIND, DType, uint32
 from gpuarray.graph.layout import Layout, Shape
-from gpuarray.transforms.arrays import broadcast_to, is_nan, reshaped, zeros
+from gpuarray.transforms.arrays import is_nan, zeros
 from gpuarray.transforms.functional import updated
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])

@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from gpuarray.core.array import NDARRAY, GPUArray
+from gpuarray.core.composites import broadcast_to
 from gpuarray.core.primitive import Primitive, bind, interpreting
 from gpuarray.core.primitives import sources, views
 from gpuarray.core.primitives.elementwise import Elementwise
 from gpuarray.core.primitives.random import Stream
 from gpuarray.graph import node as graph
 from gpuarray.graph.layout import Layout
-from gpuarray.transforms.arrays import as_array, broadcast_to, sliced, spec_of, zeros
+from gpuarray.transforms.arrays import as_array, sliced, spec_of, zeros
 from gpuarray.transforms.batching import rules
 from gpuarray.transforms.functional import functional
 from gpuarray.transforms.tracing import Custom, Trace, bind_custom

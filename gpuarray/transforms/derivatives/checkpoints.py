@@ -26,8 +26,8 @@ def checkpoint(
     def forgetful(*arguments: P.args, **keywords: P.kwargs) -> Result:
         enclosing = {trace: trace.segment for trace in thread.interpreters if isinstance(trace, Reverse)}
         try:
-            for trace in enclosing:
-                trace.segment = Segment(trace.name)
+            for trace, outer in enclosing.items():
+                trace.segment = Segment(trace.name, outer)
             return fun(*arguments, **keywords)
         finally:
             for trace, segment in enclosing.items():

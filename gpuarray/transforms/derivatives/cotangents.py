@@ -4,12 +4,13 @@ import functools
 import math
 
 from gpuarray.core.array import GPUArray, Spec
+from gpuarray.core.composites import reshaped
 from gpuarray.core.primitives import sources, views
 from gpuarray.core.primitives.accumulate import scatter_fold
 from gpuarray.core.primitives.elementwise import cast
 from gpuarray.graph.layout import Layout
 from gpuarray.graph.reductions import accumulator
-from gpuarray.transforms.arrays import reshaped, sliced, summed, zeros
+from gpuarray.transforms.arrays import sliced, summed, zeros
 from gpuarray.transforms.functional import updated
 
 #: Windows are added one offset at a time, if they have at most this many. That needs no sort, and fuses.

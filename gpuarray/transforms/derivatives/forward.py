@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from gpuarray.core.array import GPUArray
+from gpuarray.core.composites import broadcast_to, converted
 from gpuarray.core.primitives import views
-from gpuarray.transforms.arrays import broadcast_to, converted, spec_of, summed_to
+from gpuarray.transforms.arrays import spec_of, summed_to
 from gpuarray.transforms.derivatives.linear import Deferred, Linear, Optionals
 from gpuarray.transforms.derivatives.reverse import transposed
 from gpuarray.transforms.derivatives.trace import Differentiation, is_differentiable

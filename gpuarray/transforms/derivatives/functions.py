@@ -7,11 +7,12 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from gpuarray.core.array import GPUArray, Spec
+from gpuarray.core.composites import converted
 from gpuarray.core.primitive import interpreting
 from gpuarray.core.primitives import views
 from gpuarray.graph.dtypes import KIND
 from gpuarray.runtime.device import default_device
-from gpuarray.transforms.arrays import as_array, as_derivative, converted, spec_of
+from gpuarray.transforms.arrays import as_array, as_derivative, spec_of
 from gpuarray.transforms.derivatives.forward import Forward
 from gpuarray.transforms.derivatives.replay import Gradient
 from gpuarray.transforms.derivatives.reverse import Reverse

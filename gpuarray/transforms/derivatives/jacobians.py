@@ -5,10 +5,11 @@ import itertools
 from typing import Any
 
 from gpuarray.core.array import GPUArray
+from gpuarray.core.composites import permuted, reshaped
 from gpuarray.core.primitives import sources
 from gpuarray.core.primitives.elementwise import cast
 from gpuarray.graph.dtypes import KIND
-from gpuarray.transforms.arrays import as_result, permuted, reshaped, sliced
+from gpuarray.transforms.arrays import as_result, sliced
 from gpuarray.transforms.batching.trace import batched
 from gpuarray.transforms.derivatives.functions import (
     Function,

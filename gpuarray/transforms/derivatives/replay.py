@@ -16,13 +16,14 @@ from typing import Any, NamedTuple
 
 from gpuarray.core import backlog, execution
 from gpuarray.core.array import GPUArray
+from gpuarray.core.composites import broadcast_to
 from gpuarray.core.dtypes import DEFAULT
 from gpuarray.core.primitive import Primitive, interpreting, is_watched, thread
 from gpuarray.core.primitives import views
 from gpuarray.core.primitives.elementwise import Elementwise
 from gpuarray.graph.node import CONSTANT, STORED, Node
 from gpuarray.runtime.device import Device
-from gpuarray.transforms.arrays import as_result, broadcast_to, full, spec_of
+from gpuarray.transforms.arrays import as_result, full, spec_of
 from gpuarray.transforms.derivatives import rules
 from gpuarray.transforms.derivatives.log import Log
 from gpuarray.transforms.derivatives.reverse import Reverse
@@ -67,9 +68,11 @@ def _treatment(primitive: Primitive[Any]) -> str | None:
 class _Replay(NamedTuple):
     key: Hashable
     tape: Tape
+    #: Where the value, the gradients and the survivors are among its results.
+    places: list[int]
     #: The numbers of the bases that outlive the function and get values, and of those that escape.
     survivors: list[int]
-    escapees: list[int]
+    escapees: set[int]
 
 
 class _History:
@@ -228,9 +231,12 @@ class Gradient(Reverse):
             self._catch_up(log)
             result, gradients = self._pull(value)
         survivors = [number for number, base in alive.items() if type(base) is GPUArray and base is not value]
+        made = [result] * needs_value + gradients + [alive[number] for number in survivors]
+        # Kernels run in this order. If the last layer's gradient comes first, what it reads is freed early.
+        order = sorted(range(len(made)), key=lambda at: made[at]._node.serial)
         with suppress(Refusal):
-            tape = Tape(recording, [result] * needs_value + gradients + [alive[number] for number in survivors])
-            history.replay = _Replay(key, tape, survivors, [n for n in alive if type(alive[n]) is not GPUArray])
+            tape, escapees = Tape(recording, [made[at] for at in order]), alive.keys() - survivors
+            history.replay = _Replay(key, tape, [*map(order.index, range(len(made)))], survivors, escapees)
         return result, gradients
 
     def _replay(
@@ -240,7 +246,7 @@ class Gradient(Reverse):
         self._log, backlog.thread.is_paused = None, False
         for number in replay.escapees:
             escape(alive[number], self.name)
-        nodes = iter(replay.tape.run([*inputs.values()]))
+        nodes = map(replay.tape.run([*inputs.values()]).__getitem__, replay.places)
         if needs_value:
             result._node = next(nodes)
         gradients = [GPUArray._of(next(nodes), spec.shape, spec.device or self._device) for spec in log.starts]

@@ -80,9 +80,11 @@ class Residuals:
 
     def note(self, primitive: Primitive[Any], arguments: Sequence[Any], traced: list[bool], result: GPUArray) -> None:
         """Give a result a residual, if it is cheap and makes no traced array stay that would not otherwise."""
+        if (own := _weight(primitive, arguments, result)) is None:
+            return
         operands = arguments[: len(traced)]
         has_residual = [id(x._root) in self.known for x in operands]
-        if not any(has_residual) or (own := _weight(primitive, arguments, result)) is None:
+        if not any(has_residual):
             return
         for x, is_traced, is_known in zip(operands, traced, has_residual, strict=True):
             if is_traced and not is_known and x._root.size >= self._large and x._root.size * 8 > result.size:

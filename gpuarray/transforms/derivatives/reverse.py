@@ -12,15 +12,16 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from gpuarray.core.array import GPUArray, Spec
+from gpuarray.core.composites import broadcast_to, converted
 from gpuarray.core.primitive import Primitive, interpreting, thread
 from gpuarray.core.primitives import views
 from gpuarray.graph.layout import Layout
-from gpuarray.transforms.arrays import as_derivative, broadcast_to, converted, spec_of, summed_to, zeros
+from gpuarray.transforms.arrays import as_derivative, spec_of, summed_to, zeros
 from gpuarray.transforms.derivatives.cotangents import accumulated
 from gpuarray.transforms.derivatives.linear import Deferred, Linear, Optionals
 from gpuarray.transforms.derivatives.residuals import Residuals
 from gpuarray.transforms.derivatives.segments import Segment
-from gpuarray.transforms.derivatives.trace import Differentiation
+from gpuarray.transforms.derivatives.trace import Differentiation, operands_of
 from gpuarray.transforms.tracing import Trace
 
 _next_serial = itertools.count().__next__
@@ -96,7 +97,7 @@ class Reverse(Differentiation[Variable]):
 
     def process_traced(self, primitive: Primitive[Any], arguments: tuple[Any, ...]) -> Any:
         if self.segment is not None:
-            self.segment.keep_inputs([(x, self._key(x)) for x in arguments if isinstance(x, GPUArray)])
+            self.segment.keep_inputs([(x, self._key(x)) for x in operands_of(arguments)])
         return super().process_traced(primitive, arguments)
 
     def derive(
@@ -107,7 +108,7 @@ class Reverse(Differentiation[Variable]):
         entry = variables[0] and variables[0].entry
         if self.segment is not None:
             if entry:
-                keys = [*map(self._key, arguments[: len(traced)])]
+                keys = [*map(self._key, operands_of(arguments))]
                 entry.linear = self.segment.defer(entry.serial, primitive, arguments, keys)
         elif entry and isinstance(deferred := entry.linear, Deferred):
             # In this order, since the result may follow from operands that are kept just now.

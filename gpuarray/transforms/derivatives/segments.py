@@ -26,15 +26,26 @@ class _Reference(NamedTuple):
     layout: Layout
 
 
+class _Step(NamedTuple):
+    primitive: Primitive[Any]
+    arguments: list[Any]
+    #: The segment directly inside this one that has the step too. Only the innermost gives its derivative.
+    inner: Segment | None
+
+
 class Segment:
-    def __init__(self, name: str) -> None:
-        self._name = name
+    """One inside another keeps nothing. It gets its inputs when that one is redone."""
+
+    def __init__(self, name: str, outer: Segment | None) -> None:
+        self._name, self._outer = name, outer
         self._inputs: dict[Key, GPUArray] = {}
-        self._steps: dict[int, tuple[Primitive[Any], list[Any]]] = {}
+        self._steps: dict[int, _Step] = {}
         self._redone: dict[int, Linear | None] = {}
 
     def keep_inputs(self, operands: Sequence[tuple[GPUArray, Key | None]]) -> None:
         """Before a primitive runs, since it may write to one of them."""
+        if self._outer is not None:
+            return self._outer.keep_inputs(operands)
         for x, key in operands:
             if key is not None and key[0] not in self._steps and key not in self._inputs:
                 self._inputs[key] = views.copy(x._root)
@@ -43,11 +54,15 @@ class Segment:
         self, serial: int, primitive: Primitive[Any], arguments: Sequence[Any], keys: Sequence[Key | None]
     ) -> Callable[[], Linear]:
         """Add a step, whose array operands have these keys. Gives what stands in for its derivative."""
-        kept = [
-            snapshot(x) if key is None else _Reference(key, x._strided) for x, key in zip(arguments, keys, strict=False)
-        ]
-        self._steps[serial] = primitive, [*kept, *arguments[len(keys) :]]
+        remaining = iter(keys)
+        kept = [_kept(x, next(remaining)) if isinstance(x, GPUArray) else x for x in arguments]
+        self._add(serial, _Step(primitive, kept, None))
         return functools.partial(self._linear, serial)
+
+    def _add(self, serial: int, step: _Step) -> None:
+        self._steps[serial] = step
+        if self._outer is not None:
+            self._outer._add(serial, step._replace(inner=self))
 
     def _linear(self, serial: int) -> Linear:
         """The derivative of a step. The way back asks for each at most once, and for the later ones first."""
@@ -58,13 +73,29 @@ class Segment:
         return linear
 
     def _redo(self, last: int) -> None:
+        if self._outer is not None and not self._inputs:
+            self._outer._redo(last)
+        steps = [(serial, step) for serial, step in self._steps.items() if serial <= last]
+        lasts = {x.key: serial for serial, step in steps for x in step.arguments if type(x) is _Reference}
         values = self._inputs.copy()
         self._redone.clear()
-        for serial, (primitive, kept) in self._steps.items():
-            if serial <= last:
-                arguments = [values[x.key]._view(x.layout) if type(x) is _Reference else x for x in kept]
+        if self._outer is not None:
+            self._inputs.clear()
+        for serial, (primitive, kept, inner) in steps:
+            keys = [x.key for x in kept if type(x) is _Reference]
+            arguments = [values[x.key]._view(x.layout) if type(x) is _Reference else x for x in kept]
+            results = as_bases(bind(primitive, *arguments))
+            if inner is None:
                 traced = [type(x) is _Reference for x in kept if isinstance(x, GPUArray | _Reference)]
-                results = as_bases(bind(primitive, *arguments))
-                values.update({(serial, number): result for number, result in enumerate(results)})
                 found = linearized(self._name, primitive, arguments, traced, results)
                 self._redone[serial] = found.make(*found.arrays) if isinstance(found, Deferred) else found
+            else:
+                inner._inputs.update({key: values[key] for key in keys if key[0] not in inner._steps})
+            values.update({(serial, at): result for at, result in enumerate(results) if (serial, at) in lasts})
+            for key in keys:
+                if lasts[key] == serial:  # or the planner would store it, as something that may be read again
+                    values.pop(key, None)
+
+
+def _kept(x: GPUArray, key: Key | None) -> GPUArray | _Reference:
+    return snapshot(x) if key is None else _Reference(key, x._strided)

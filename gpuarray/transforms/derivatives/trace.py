@@ -20,6 +20,11 @@ def is_differentiable(x: GPUArray) -> bool:
     return KIND[x.dtype] in "fc"
 
 
+def operands_of(arguments: Sequence[Any]) -> list[GPUArray]:
+    """They come first, but None may stand for some that are left out."""
+    return [x for x in arguments if isinstance(x, GPUArray)]
+
+
 def as_bases(result: Any) -> list[GPUArray]:
     """The results of a primitive, none of them a view."""
     return [x if x._base is None else views.copy(x) for x in (result if isinstance(result, tuple) else (result,))]
@@ -60,7 +65,7 @@ class Differentiation(Trace[State]):
         if not any(traced) or not is_differentiable(results[0]) or 0 in results[0]._shape:
             return [None] * len(results)
         linear = linearized(self.name, primitive, arguments, traced, results)
-        return [None] * len(results) if linear is None else self.record(linear, arguments[: len(traced)], results)
+        return [None] * len(results) if linear is None else self.record(linear, operands_of(arguments), results)
 
     def process_traced(self, primitive: Primitive[Any], arguments: tuple[Any, ...]) -> Any:
         if primitive.name == "download":
@@ -73,7 +78,7 @@ class Differentiation(Trace[State]):
         result = bind(primitive, *arguments)
         results = [arguments[0]._root] if primitive.writes else as_bases(result)
         form, own = functional(primitive, arguments)
-        traced = [self.state(x if x._base is None else x._base) is not None for x in own if isinstance(x, GPUArray)]
+        traced = [self.state(x if x._base is None else x._base) is not None for x in operands_of(own)]
         for base, state in zip(results, self.derive(form, own, traced, results), strict=True):
             # An array that was only written may be the caller's, and then keeps its values as a constant.
             self.set_state(base, state if base is results[0] or is_differentiable(base) else None, not primitive.writes)

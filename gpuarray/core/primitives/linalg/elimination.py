@@ -10,6 +10,7 @@ from gpuarray.compiler.kernels.linalg import systems
 from gpuarray.compiler.kernels.linalg.kernels import Span
 from gpuarray.core import execution
 from gpuarray.core.array import GPUArray, Spec
+from gpuarray.core.composites import real
 from gpuarray.core.primitive import bind, primitive, thread
 from gpuarray.core.primitives import sources, views
 from gpuarray.core.primitives.checks import checked
@@ -90,7 +91,7 @@ def _determinant(stack: GPUArray) -> tuple[GPUArray, GPUArray]:
     lifts = view_of(system.lifts, (batch, order, 1), stack)
     work = view_of(system.work, (batch, order + 1, order), stack)
     factors = stacks.diagonal(work)
-    power = fold(cast(stacks.real(work[:, order] - lifts[:, :, 0]), dtypes.int32), "add", (1,), False)
+    power = fold(cast(real(work[:, order] - lifts[:, :, 0]), dtypes.int32), "add", (1,), False)
     while True:
         own = exponents(factors)
         factors, power = scaled(factors, -own), power + fold(own, "add", (1,), False)

@@ -3,12 +3,13 @@
 from gpuarray.compiler.kernels.linalg import jacobi, secular, triangular, tridiagonal
 from gpuarray.compiler.kernels.linalg.kernels import Span
 from gpuarray.core.array import GPUArray
+from gpuarray.core.composites import real
 from gpuarray.core.primitive import bind, primitive
 from gpuarray.core.primitives import sources, views
 from gpuarray.core.primitives.elementwise import cast, compute
 from gpuarray.core.primitives.linalg import stacks
 from gpuarray.core.primitives.linalg.spans import holding, span_of, view_of
-from gpuarray.core.primitives.linalg.stacks import HEADROOM, adjoint, padded, real, spec, where
+from gpuarray.core.primitives.linalg.stacks import HEADROOM, adjoint, padded, spec, where
 from gpuarray.core.primitives.reductions import fold
 
 #: The most rows of the pieces that a tridiagonal matrix is cut into.

@@ -3,6 +3,7 @@
 from gpuarray.compiler.kernels.linalg import householder
 from gpuarray.compiler.kernels.linalg.kernels import strip_width
 from gpuarray.core.array import GPUArray
+from gpuarray.core.composites import real
 from gpuarray.core.primitive import bind, primitive
 from gpuarray.core.primitives.linalg import stacks
 from gpuarray.core.primitives.linalg.spans import holding, span_of, view_of
@@ -31,7 +32,7 @@ class Reflections:
             self.triangle = stacks.upper(self.triangle)
             if dtypes.KIND[stack.dtype] == "c":
                 row, column = stacks.grid(steps, columns, stack)
-                self.triangle = stacks.where(row == column, stacks.real(self.triangle), self.triangle)
+                self.triangle = stacks.where(row == column, real(self.triangle), self.triangle)
 
     def basis(self, columns: int) -> GPUArray:
         """The first columns of Q."""

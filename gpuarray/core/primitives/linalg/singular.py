@@ -7,13 +7,14 @@ from the QR of their images. As the values descend, the second triangle is diago
 
 from gpuarray.compiler.kernels.linalg import jacobi
 from gpuarray.core.array import GPUArray, Spec
+from gpuarray.core.composites import real
 from gpuarray.core.primitive import bind, primitive
 from gpuarray.core.primitives import sources, views
 from gpuarray.core.primitives.elementwise import compute
 from gpuarray.core.primitives.linalg import hermitian, stacks
 from gpuarray.core.primitives.linalg.orthogonal import Reflections
 from gpuarray.core.primitives.linalg.spans import view_of
-from gpuarray.core.primitives.linalg.stacks import HEADROOM, adjoint, padded, real, spec, where
+from gpuarray.core.primitives.linalg.stacks import HEADROOM, adjoint, padded, spec, where
 
 
 class _Decomposition:

@@ -6,12 +6,13 @@ from numpy.linalg import LinAlgError
 
 from gpuarray.compiler.math.exponents import OF_NONFINITE
 from gpuarray.core.array import GPUArray, Spec
+from gpuarray.core.composites import conjugate
 from gpuarray.core.primitives import sources, tables, views
 from gpuarray.core.primitives.checks import checked
 from gpuarray.core.primitives.elementwise import cast, compute
 from gpuarray.core.primitives.reductions import fold
 from gpuarray.graph import dtypes
-from gpuarray.graph.dtypes import KIND, real_part
+from gpuarray.graph.dtypes import real_part
 from gpuarray.graph.layout import Layout
 
 #: Kernels that square elements get matrices whose largest has this exponent. It leaves room on both sides.
@@ -68,12 +69,8 @@ def padded(x: GPUArray, lengths: Sequence[int], top: int = 0, fill: int = 0) -> 
     return where(inside, tables.gather(x, where(inside, place, 0)), fill)
 
 
-def real(x: GPUArray) -> GPUArray:
-    return compute("real", real_part(x.dtype), x) if KIND[x.dtype] == "c" else x
-
-
 def adjoint(x: GPUArray) -> GPUArray:
-    return compute("conj", x.dtype, x.mT) if KIND[x.dtype] == "c" else x.mT
+    return conjugate(x.mT)
 
 
 def exponents(x: GPUArray) -> GPUArray:

@@ -8,11 +8,12 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from gpuarray.core.array import GPUArray, Spec
+from gpuarray.core.composites import conjugate
 from gpuarray.core.primitives.elementwise import cast, compute
 from gpuarray.core.primitives.linalg.stacks import where
 from gpuarray.graph import dtypes
 from gpuarray.graph.dtypes import KIND, real_part
-from gpuarray.transforms.arrays import apply, chain, conjugate, full, is_nan, snapshot
+from gpuarray.transforms.arrays import apply, chain, full, is_nan, snapshot
 from gpuarray.transforms.derivatives.linear import Deferred, Linear, identity, termwise
 from gpuarray.transforms.derivatives.rules.special import bessel_slope, digamma
 

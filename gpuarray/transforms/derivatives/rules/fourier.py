@@ -1,10 +1,10 @@
 """The derivatives of Fourier transforms, which are linear. The complex one is its own transpose."""
 
 from gpuarray.core.array import GPUArray
+from gpuarray.core.composites import conjugate
 from gpuarray.core.primitives import sources
 from gpuarray.core.primitives.fourier import half_spectrum, real_signal, spectrum, with_length
 from gpuarray.core.primitives.linalg.stacks import where
-from gpuarray.transforms.arrays import conjugate
 from gpuarray.transforms.derivatives.linear import Linear, derivative, termwise
 
 

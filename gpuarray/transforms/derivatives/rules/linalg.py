@@ -5,15 +5,16 @@ from typing import Any
 import numpy as np
 
 from gpuarray.core.array import GPUArray
+from gpuarray.core.composites import conjugate, real
 from gpuarray.core.primitives import sources, views
 from gpuarray.core.primitives.concatenate import concatenate
 from gpuarray.core.primitives.elementwise import cast, compute
 from gpuarray.core.primitives.linalg import elimination, singular
-from gpuarray.core.primitives.linalg.stacks import adjoint, diagonal, grid, padded, real, where
+from gpuarray.core.primitives.linalg.stacks import adjoint, diagonal, grid, padded, where
 from gpuarray.core.primitives.reductions import fold
 from gpuarray.graph.dtypes import KIND, real_part
 from gpuarray.graph.layout import Layout
-from gpuarray.transforms.arrays import apply, chain, conjugate, snapshot
+from gpuarray.transforms.arrays import apply, chain, snapshot
 from gpuarray.transforms.derivatives.linear import Linear, Optionals, derivative, total
 
 

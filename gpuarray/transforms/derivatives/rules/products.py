@@ -3,10 +3,11 @@
 import math
 
 from gpuarray.core.array import GPUArray
+from gpuarray.core.composites import reshaped
 from gpuarray.core.primitives import views
 from gpuarray.graph.dtypes import DType
 from gpuarray.graph.layout import Layout, Shape
-from gpuarray.transforms.arrays import reshaped, snapshot
+from gpuarray.transforms.arrays import snapshot
 from gpuarray.transforms.derivatives.linear import Linear, Map, derivative, termwise
 
 

@@ -3,6 +3,7 @@
 import math
 
 from gpuarray.core.array import GPUArray
+from gpuarray.core.composites import broadcast_to, permuted, reshaped
 from gpuarray.core.primitives import sources, tables, views
 from gpuarray.core.primitives.accumulate import scatter_fold
 from gpuarray.core.primitives.concatenate import concatenate
@@ -14,19 +15,7 @@ from gpuarray.core.primitives.scan import scan
 from gpuarray.core.primitives.sort import sort_order
 from gpuarray.graph.dtypes import DType
 from gpuarray.graph.reductions import accumulator
-from gpuarray.transforms.arrays import (
-    broadcast_to,
-    chain,
-    flipped,
-    full,
-    is_nan,
-    permuted,
-    reshaped,
-    sliced,
-    snapshot,
-    spec_of,
-    zeros,
-)
+from gpuarray.transforms.arrays import chain, flipped, full, is_nan, sliced, snapshot, spec_of, zeros
 from gpuarray.transforms.derivatives.linear import Deferred, Linear, Optionals, derivative, termwise
 
 

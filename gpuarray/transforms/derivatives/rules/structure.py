@@ -4,6 +4,7 @@ import itertools
 from typing import Any
 
 from gpuarray.core.array import GPUArray
+from gpuarray.core.composites import reshaped
 from gpuarray.core.primitives import sources, tables, views
 from gpuarray.core.primitives.accumulate import tally
 from gpuarray.core.primitives.concatenate import concatenate
@@ -14,7 +15,7 @@ from gpuarray.core.primitives.sort import sort_order
 from gpuarray.graph.dtypes import uint32
 from gpuarray.graph.layout import Layout, Shape
 from gpuarray.graph.reductions import accumulator
-from gpuarray.transforms.arrays import reshaped, sliced, snapshot, spec_of, zeros
+from gpuarray.transforms.arrays import sliced, snapshot, spec_of, zeros
 from gpuarray.transforms.derivatives.cotangents import scattered
 from gpuarray.transforms.derivatives.linear import Linear, Optionals, derivative, identity, termwise
 from gpuarray.transforms.functional import updated
