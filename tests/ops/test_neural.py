@@ -155,7 +155,9 @@ def quantised_products():
     for bits, inner in itertools.product((4, 8, 2), (96, 40)):
         blocks, sizes = -(-inner // 32), {"K": inner, "N": 5, "bits": bits, "block_size": 32}
         given = [normal(2, 3, inner), whole(256, 5, blocks, 4 * bits, dtype="u1"), normal(5 * blocks)]
-        yield microsoft("MatMulNBits", [*given, whole(256, 5, -(-blocks * bits // 8), dtype="u1")], **sizes)
+        zeros = whole(256, 5, -(-blocks * bits // 8), dtype="u1")
+        yield microsoft("MatMulNBits", [*given, zeros], **sizes)
+        yield microsoft("MatMulNBits", [normal(2, 1, inner), *given[1:], zeros, None, normal(5)], **sizes)
         yield microsoft("MatMulNBits", [*given, None, None, normal(5)], **sizes)
         if bits == 4:
             yield microsoft("MatMulNBits", [*given, normal(5 * blocks)], **sizes)
