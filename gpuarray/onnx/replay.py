@@ -81,7 +81,7 @@ class Replays:
 def _describe(x: Any, feeds: Feeds) -> Hashable:
     if isinstance(x, np.ndarray):
         return x.shape, x.dtype, x.tobytes()
-    return x if x is None else (x.shape, x.dtype, x.device, id(x) in feeds.originals)
+    return x if x is None else (x._shape, x._node.dtype, x._device, id(x) in feeds.originals)
 
 
 def _is_plain(y: Any) -> bool:

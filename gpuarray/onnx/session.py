@@ -68,9 +68,8 @@ class InferenceSession(Sealed):
             return runner.run(given)
         is_fed_back = runner.may_append and any(map(self._caches.was_returned, given))
         results = runner.run_growing(given, self._caches) if is_fed_back else runner.run(given)
-        for y in results if runner.may_append else ():
-            if isinstance(y, GPUArray):
-                self._caches.note_returned(y)
+        if runner.may_append:
+            self._caches.note_returned(results)
         return results
 
     def _runner(self, output_names: Sequence[str] | None) -> Runner:

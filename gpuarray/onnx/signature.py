@@ -1,6 +1,7 @@
 """The declared inputs and outputs of a model, and the check of what is fed to it."""
 
-from collections.abc import Iterator
+import operator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -66,7 +67,9 @@ class Parameter:
             (declared.sequence_type.elem_type if self.is_sequence else declared).tensor_type.elem_type
         )
         self.shape = declared_shape(declared)
-        self._fixed = [(axis, length) for axis, length in enumerate(self.shape or ()) if isinstance(length, int)]
+        fixed = [axis for axis, length in enumerate(self.shape or ()) if isinstance(length, int)]
+        #: Picks the lengths that are declared from a shape.
+        self._fixed: Callable[[Any], Any] = operator.itemgetter(*fixed) if fixed else len
 
     def checked(self, value: Any) -> Any:
         """A NumPy array or a GPUArray, a list of those, or None."""
@@ -79,18 +82,21 @@ class Parameter:
         return [*map(self._tensor, value)]
 
     def _tensor(self, value: Any) -> Any:
-        if isinstance(value, list | tuple | int | float) and not isinstance(value, np.generic):
-            value = self._from_python(value)
-        elif not isinstance(value, GPUArray):
-            if not hasattr(value, "__array__") or isinstance(value, np.ma.MaskedArray):
-                raise TypeError(f"the input {self.name!r} is a NumPy array or a GPUArray, not {type(value).__name__}")
-            value = np.asarray(value)
+        if not isinstance(value, GPUArray):
+            value = self._on_host(value)
         if self.dtype is not None and value.dtype != self.dtype:
             raise TypeError(f"the input {self.name!r} must have the dtype {self.dtype}, not {value.dtype}")
         shape = value.shape
-        if self.shape is not None and (len(shape) != len(self.shape) or any(shape[at] != n for at, n in self._fixed)):
+        if self.shape is not None and (len(shape) != len(self.shape) or self._fixed(shape) != self._fixed(self.shape)):
             raise ValueError(f"the input {self.name!r} must have the shape {self.shape}, not {list(shape)}")
         return value
+
+    def _on_host(self, value: Any) -> Any:
+        if isinstance(value, list | tuple | int | float) and not isinstance(value, np.generic):
+            return self._from_python(value)
+        if not hasattr(value, "__array__") or isinstance(value, np.ma.MaskedArray):
+            raise TypeError(f"the input {self.name!r} is a NumPy array or a GPUArray, not {type(value).__name__}")
+        return np.asarray(value)
 
     def _from_python(self, numbers: Any) -> Any:
         try:

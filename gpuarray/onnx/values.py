@@ -1,4 +1,7 @@
-"""Functions on the inputs and outputs of a run, each of which is an array, a list of arrays, or None."""
+"""Functions on the inputs and outputs of a run, each of which is an array, a list of arrays, or None.
+
+`transforms.trees` would do, but it takes ten times as long, and a decoder has dozens of inputs for each token.
+"""
 
 from collections.abc import Callable
 from typing import Any

@@ -11,7 +11,7 @@ from gpuarray.core.array import GPUArray
 from gpuarray.core.primitives.random import Stream, seed_stream
 from gpuarray.graph.node import STORED, Check, Node, merged
 from gpuarray.runtime.device import Device
-from gpuarray.runtime.pool import Storage
+from gpuarray.runtime.pool import Buffer, Storage
 from gpuarray.transforms.jit.recording import DrawnWord, Entry, Recording
 
 #: A loop that reads nothing merges a flag at each replay. This many share a kernel.
@@ -32,6 +32,8 @@ class _Kernel(NamedTuple):
     launches: list[tuple[bytes, tuple[int, int]]] | None
     #: The slots that nothing needs afterwards.
     spent: list[int]
+    #: Its buffers, if they are the same at every run.
+    buffers: list[Buffer] | None = None
 
 
 class Tape:
@@ -93,6 +95,11 @@ class Tape:
             kernel.allocations[:] = [pair for pair in kernel.allocations if pair[0] not in sizes]
             for slot in sizes.keys() & kernel.spent:
                 idle[sizes[slot]].append(self._scratch[slot])
+        fixed = self._scratch | {slot: node.storage for slot, node in self._constants.items() if node.storage}
+        for at, kernel in enumerate(self._kernels):
+            kernel.spent[:] = [slot for slot in kernel.spent if slot not in fixed]
+            if all(slot in fixed for slot in kernel.slots):
+                self._kernels[at] = kernel._replace(buffers=[fixed[slot].pages[0] for slot in kernel.slots])
 
     def run(self, data: list[Any]) -> list[Node]:
         nodes = self._constants.copy()
@@ -137,7 +144,7 @@ class Tape:
         engine = device._engine
         allocate, dispatch = engine.pool.allocate, engine.batch.dispatch
         storages |= self._scratch
-        for step, slots, allocations, overwrite, launches, spent in self._kernels:
+        for step, slots, allocations, overwrite, launches, spent, buffers in self._kernels:
             if overwrite is not None:
                 slot, base, is_needed = overwrite
                 storages[slot] = engine.duplicate(storages[base]) if is_needed else storages[base]
@@ -147,7 +154,7 @@ class Tape:
                 step = step._replace(launches=[_with_draws(launch, drawn) for launch in step.launches])
                 execution.dispatch(device, step, [storages[slot] for slot in slots])
             else:
-                buffers = [storages[slot].pages[0] for slot in slots]
+                buffers = buffers or [storages[slot].pages[0] for slot in slots]
                 for parameters, grid in launches:
                     dispatch(step.kernel, buffers, len(step.outputs), parameters, grid)
             for slot in spent:
