@@ -35,6 +35,7 @@ ROUTINE = "routine"  # a function from this node and Traits to the Steps that st
 # The planner turns reductions and contractions into these, in its own copy of a graph. WRITES become a SCATTER there.
 REDUCE = "reduce"  # the schedule of one pass of a reduction
 PRODUCT = "product"  # the schedule of a tiled matrix product
+STACK = "stack"  # the planner's too. Its inputs take turns to give this many elements
 
 # What has happened to a node, which tells the planner whether it is worth storing.
 NEW = 0

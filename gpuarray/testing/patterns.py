@@ -8,6 +8,9 @@ from gpuarray.testing.keys import basic_key, box_key, slice_of
 from gpuarray.testing.oracle.dtypes import BOOL, KIND, Array
 from gpuarray.testing.values import awkward_array, one_in
 
+#: Of a grid with enough points for the compiler to take their components apart.
+_SIDE = 66
+
 
 def combine(b: Builder, left: str, right: str) -> str:
     """A cheap operation, and so one that any size allows."""
@@ -47,6 +50,27 @@ def _siblings(b: Builder, x: str, host: Array) -> None:
                 result = combine(b, result, b.define(f"xp.{b.rng.choice(('max', 'min'))}({terms}, axis={axis})"))
 
 
+def _centred(b: Builder, x: str, host: Array) -> None:
+    """A statistic of rows that goes into a second one, and is used again after that, as in a log-sum-exp."""
+    if KIND[host.dtype] in "iuf" and host.ndim and 0 < host.size <= SMALL:
+        kept, first = len(b.pool), b.define(f"xp.max({x}, axis=-1, keepdims=True)")
+        first = combine(b, first, b.scalar_for(host.dtype)) if one_in(b.rng, 2) else first
+        second = b.define(f"xp.min({combine(b, x, first)}, axis=-1, keepdims=True)")
+        result = combine(b, first, second)
+        b.pool[kept:] = [*[first] * one_in(b.rng, 2), result]
+
+
+def _repeated(b: Builder, x: str, host: Array) -> None:
+    """A large, cheap value that several kernels read, and that each may compute for itself."""
+    if KIND[host.dtype] in "iuf":
+        side = 2 * _SIDE
+        with _temporaries(b):
+            table = combine(b, b.input(host.dtype, (side, 1)), b.input(host.dtype, (side,)))
+            table = combine(b, combine(b, table, table), b.operand_for(host.dtype, (side,)))
+            centred = combine(b, table, b.define(f"xp.max({table}, axis=0)"))
+            b.define(f"xp.min({combine(b, centred, b.define(f'{table}[::-1]'))}, axis={b.rng.randrange(2)})")
+
+
 def _pairs(b: Builder, x: str, host: Array) -> None:
     """A reduction of the few coordinates of each pair of points, and then one over the pairs."""
     if KIND[host.dtype] in "iuf":
@@ -58,6 +82,44 @@ def _pairs(b: Builder, x: str, host: Array) -> None:
             name = rng.choice(("sum", "max", "min"))
             each = b.define(f"xp.{name}({terms}, axis={axis}{f', dtype=xp.{host.dtype}' * (name == 'sum')})")
             b.define(f"xp.{rng.choice(('max', 'min', 'argmin'))}({each}, axis={rng.randrange(2)})")
+
+
+def _components(b: Builder, x: str, host: Array) -> None:
+    """Work on many points, which picks, stacks, reduces and broadcasts their few components."""
+    rng, count, axis = b.rng, b.rng.choice((2, 3, 3, 4, 6)), b.rng.randrange(3)
+    shape = [rng.randint(_SIDE, _SIDE + 4), rng.randint(_SIDE, _SIDE + 4)]
+    shape.insert(axis, count)
+    across, before = rng.choice([other for other in range(3) if other != axis]), ":, " * axis
+    kept, recent = len(b.pool), [b.input(host.dtype, tuple(shape)) for _ in range(2)]
+
+    def picked(source: str) -> str:
+        number = rng.randrange(count)
+        return b.define(f"{source}[{before}{number} : {number + 1}]")
+
+    def trimmed(source: str, key: str) -> str:
+        return b.define(f"{source}[{':, ' * across}{key}]")
+
+    for _ in range(rng.randint(2, 5)):
+        one, other, kind = recent[-1], rng.choice(recent), rng.randrange(6)
+        if kind == 0:
+            pieces = [combine(b, picked(one), picked(other)) for _ in range(count)]
+            new = b.define(f"xp.concat([{', '.join(pieces)}], axis={axis})")
+        elif kind == 1 and KIND[host.dtype] in "iuf":
+            name = rng.choice(("sum", "max", "min"))
+            options = f", dtype=xp.{host.dtype}" * (name == "sum")
+            new = combine(b, other, b.define(f"xp.{name}({one}, axis={axis}, keepdims=True{options})"))
+        elif kind == 2:
+            new = combine(b, _rolled(b, one), other)
+        elif kind == 3:
+            inside = combine(b, trimmed(one, "2:"), trimmed(other, ":-2"))
+            new = b.define(f"xp.concat([{trimmed(inside, ':1')}, {inside}, {trimmed(one, '-1:')}], axis={across})")
+        elif kind == 4:
+            new = combine(b, one, other)
+            b.add(f"{new}[{':, ' * across}1:] = {combine(b, trimmed(new, ':-1'), trimmed(one, '1:'))}")
+        else:
+            new = combine(b, other, picked(combine(b, one, one)))
+        recent.append(new)
+    b.pool[kept:] = [*[name for name in recent[2:-1] if one_in(rng, 4)], recent[-1]]
 
 
 def _edges(b: Builder, x: str, host: Array) -> None:
@@ -142,6 +204,7 @@ def _counts(b: Builder, x: str, host: Array) -> None:
             b.define(f"{counts}[{shifted}]")
 
 
-PATTERNS: dict[Callable[[Builder, str, Array], None], int] = dict.fromkeys(
-    (_scan_between, _siblings, _pairs, _edges, _streaming, _rolls, _taps, _masked_update, _counts), 1
-)
+PATTERNS: dict[Callable[[Builder, str, Array], None], int] = {
+    **dict.fromkeys((_scan_between, _siblings, _centred, _pairs, _components, _repeated), 1),
+    **dict.fromkeys((_edges, _streaming, _rolls, _taps, _masked_update, _counts), 1),
+}

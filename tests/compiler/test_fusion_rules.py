@@ -150,12 +150,89 @@ def test_a_short_reduction_fuses_with_the_bits_of_its_kernel(dtype, name, length
     assert fused_kernels(program, host.reshape(shape)) == 1
 
 
-def test_a_short_reduction_stays_whole_where_that_stores_less():
-    def program(s, x):
-        powers = s(xp.exp(x))
-        return s(powers / s(powers.sum(1, keepdims=True)))[::-1] + x
+def test_a_sum_of_negative_zeros_is_zero_when_it_is_written_out():
+    assert fused_kernels(lambda s, x: s(x.sum(1))[::-1].copy(), np.full((5000, 3), -0.0, "f4")) == 1
 
-    assert fused_kernels(program, normal(5000, 4)) == 2
+
+# Components
+
+
+@pytest.mark.parametrize(
+    ("dtype", "count", "points", "axis"),
+    [
+        (xp.float32, 3, 4099, 1),
+        (xp.float32, 4, 1 << 16, 1),
+        (xp.float64, 2, 1 << 16, 1),
+        (xp.uint8, 3, 4099, 1),
+        (xp.float32, 9, 4100, 0),
+        (xp.complex64, 3, 4099, 0),
+        (xp.int16, 2, 4100, 0),
+    ],
+    ids=str,
+)
+def test_the_components_of_a_point_stay_in_one_thread(dtype, count, points, axis):
+    def program(s, x):
+        for _ in range(2):
+            parts = xp.unstack(x, axis=axis)
+            rates = s(xp.stack([s(parts[n] * parts[n - 1]) for n in range(count)], axis))
+            x = s(x + s(rates * s(x.sum(axis, keepdims=True, dtype=dtype))))
+        return x
+
+    host = np.moveaxis(normal(count, points) * 3, 0, axis).astype(np.int8).astype(dtype, order="C")
+    assert fused_kernels(program, host) == 1
+
+
+def test_stacks_of_small_matrices_are_multiplied_in_one_kernel():
+    def program(s, m, p):
+        return s(s(m @ p) @ m.T) / p[:, :1, :1]
+
+    assert fused_kernels(program, normal(2, 2), normal(5000, 2, 2)) == 1
+
+
+def test_two_stacks_and_a_plain_result_share_a_kernel():
+    def program(s, x):
+        length = s(xp.linalg.norm(x, axis=1, keepdims=True))
+        return x / length, x[:, ::-1] * length, length + 1
+
+    assert fused_kernels(program, normal(5000, 3)) == 1
+
+
+# Work that is done once, or again
+
+
+def test_the_same_work_on_the_same_arrays_is_done_once():
+    def program(s, x):
+        return s(xp.cumsum(x, 1))[:, 1:] - s(xp.cumsum(x, 1))[:, :-1]
+
+    assert fused_kernels(program, normal(100, 50)) == 2
+
+
+def test_a_large_cheap_value_is_computed_by_each_kernel_that_reads_it():
+    def program(s, a, b):
+        table = s(s(s(a[:, None] - b) ** 2) / 3)
+        return s(table - s(table.max(0))).min(0)
+
+    assert fused_kernels(program, normal(128), normal(130, seed=1)) == 2
+
+
+def test_a_large_costly_value_is_stored_for_its_readers():
+    a = xp.asarray(normal(4096))
+    table = xp.sin(a[:, None] * a) ** a
+    result = (table - table.max(0)).min(0)
+    del table
+    assert sum("sin" in kernel.operations for kernel in xp.explain(result).kernels) == 1
+
+
+def test_a_statistic_of_rows_is_used_in_a_second_one_and_after_it():
+    def log_sum_exp(s, x):
+        top = s(x.max(1, keepdims=True))
+        return top + s(xp.log(s(s(xp.exp(s(x - top))).sum(1, keepdims=True))))
+
+    def moments(s, x):
+        mean = s(s(x.sum(1, keepdims=True)) / 70)
+        return mean, s(s(x - mean) ** 2).sum(1)
+
+    assert [fused_kernels(program, normal(9, 70)) for program in (log_sum_exp, moments)] == [1, 1]
 
 
 # Several writes in one kernel
@@ -238,6 +315,13 @@ def test_a_small_stencil_reads_through_its_padding(shape):
         return p[2:, 1:-1] - p[:-2, 1:-1] + p[1:-1, 2:] * p[1:-1, :-2] + p[1:-1, 1:-1]
 
     assert fused_kernels(program, normal(*shape)) == 1
+
+
+def test_a_border_is_added_to_a_large_block_in_its_kernel():
+    def program(s, x):
+        return xp.concat([x[:, :1], s(x[:, 1:] * x[:, :-1]), x[:, -1:]], axis=1)
+
+    assert fused_kernels(program, normal(512, 600)) == 1
 
 
 # Rolls

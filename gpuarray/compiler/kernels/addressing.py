@@ -9,7 +9,15 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
 from gpuarray.compiler.kernels.bindings import Buffer, InPlaceBuffer, ScatteredBuffer, Words
-from gpuarray.compiler.kernels.expression import ANY_STRIDE, IN_PLACE, LOAD, Expression, Instruction, PathForm
+from gpuarray.compiler.kernels.expression import (
+    ANY_STRIDE,
+    IN_PLACE,
+    LOAD,
+    VECTOR_BYTES,
+    Expression,
+    Instruction,
+    PathForm,
+)
 from gpuarray.compiler.wgsl.control import branch
 from gpuarray.compiler.wgsl.interface import parameter
 from gpuarray.compiler.wgsl.scalar import Value
@@ -76,9 +84,10 @@ class Loader:
         for number, form in enumerate(self._forms):
             self._declare_path(f"{prefix}view{number}", form)
         reads = [read for read in self._instructions if read.op in (LOAD, TABLE) and read.binding != IN_PLACE]
-        wide = {read.binding for read in reads if read.op == LOAD and self._is_contiguous(read)}
+        widths = {read.binding: lanes for read in reads if read.op == LOAD and self._is_contiguous(read)}
+        widths |= {read.binding: VECTOR_BYTES // read.dtype.itemsize for read in reads if read.component is not None}
         self.inputs: dict[int, Buffer | InPlaceBuffer] = {
-            binding: Buffer(f"{prefix}input{binding}", slot + binding, dtype, lanes if binding in wide else 1)
+            binding: Buffer(f"{prefix}input{binding}", slot + binding, dtype, widths.get(binding, 1))
             for binding, dtype in {read.binding: read.dtype for read in reads}.items()
         }
 
@@ -125,6 +134,9 @@ class Loader:
 
     def one(self, source: int, position: Value) -> Words:
         read = self._instructions[source]
+        if read.component is not None:  # the driver makes one load of those that are the same
+            buffer = self.inputs[read.binding]
+            return buffer.load_unit(position // buffer.lanes)[read.component]
         return [position] if read.op == INDEX else self.inputs[read.binding].load(position)
 
     def _run(self, source: int, start: Value, stride: Stride, phase: int | None = None) -> list[Words]:

@@ -117,7 +117,7 @@ class Evaluator:
         instructions, sources = self.expression.instructions, iter(fetched)
         values: dict[int, Any] = {}
         for number in self.expression.needed_by(targets, self._hoisted):
-            op, dtype, operands, fast, _, binding = instructions[number]
+            op, dtype, operands, fast, _, binding, _ = instructions[number]
             if operands and number not in self._hoisted:
                 emit(f"// {op} -> {dtype}")
                 source = instructions[operands[-1]].dtype

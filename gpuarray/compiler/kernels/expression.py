@@ -22,6 +22,8 @@ from gpuarray.runtime.traits import Traits
 LOAD = "load"
 #: Stands for a stride that is a parameter. 0 and 1 stand for themselves.
 ANY_STRIDE = 2
+#: Of the widest load.
+VECTOR_BYTES = 16
 #: The weight of one operation of emulated float64.
 _SOFTWARE_WEIGHT = 4
 #: Of the long operations on emulated 64-bit integers. lavapipe's time to compile grows with the square of their number
@@ -45,6 +47,8 @@ class Instruction(NamedTuple):
     path: int | None = None
     #: For a load or a table, which input it reads. For a reduction, its number among the kernel's.
     binding: int = 0
+    #: For a load whose path leads to aligned vectors, which of their elements it takes.
+    component: int | None = None
 
 
 class PathForm(NamedTuple):

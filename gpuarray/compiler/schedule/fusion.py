@@ -8,9 +8,11 @@ A reduction, scan, matrix product, scatter or routine is the one core of its ker
 
 - Reductions of one shape share their pass over the terms.
 - A reduction of rows that is only broadcast back along them becomes a stage of the kernel that reads it.
+- If that kernel is a second reduction of the rows, it can also use the first afterwards, and store it.
 - A scatter of one piece takes in a reduction that gives its values.
 - Work that is cheaper to repeat than to store is computed in each of the few kernels that read it.
 - So is padding, for each tap of a small stencil.
+- If large values are still stored, a second pass weighs each of them: see `repeating`.
 
 A scatter reads its base in place if `hazards` allows it. Otherwise its operands are stored first, if they are small.
 """
@@ -21,18 +23,20 @@ import math
 
 from gpuarray.compiler.kernels.expression import iterations
 from gpuarray.compiler.schedule import hazards
-from gpuarray.compiler.schedule.groups import ANYWHERE, Binding, Group, Place, node_weight, reads
-from gpuarray.compiler.schedule.lowering import LARGE
-from gpuarray.compiler.schedule.reduction import Reduction
+from gpuarray.compiler.schedule.ancestry import CORES, GENERATED, INDIRECT, LEADING, Ancestry
+from gpuarray.compiler.schedule.costs import cost, work
+from gpuarray.compiler.schedule.groups import ANYWHERE, Binding, Group, Place, bytes_read, node_weight, reads
+from gpuarray.compiler.schedule.lowering import CACHE_LINE, LARGE
+from gpuarray.compiler.schedule.repeating import Repeating
 from gpuarray.compiler.schedule.survey import Survey
-from gpuarray.graph.layout import Inset, Layout, Path
-from gpuarray.graph.node import CONSTANT, INDEX, PRODUCT, REDUCE, ROUTINE, SCAN, SCATTER, TABLE, VIEW, Node
+from gpuarray.graph.layout import Layout, Path
+from gpuarray.graph.node import PRODUCT, REDUCE, ROUTINE, SCAN, SCATTER, STACK, TABLE, VIEW, Node
 from gpuarray.runtime.traits import Traits
 
 #: Software adapters take about a second to compile a kernel of this weight.
 MAX_WEIGHT = 384
 #: On a real GPU, large elementwise work may be this many times as heavy. A cut would store all that is live across it.
-_LONG_CHAINS = 2
+_LONG_CHAINS = 4
 #: Of loops, for one element. A thread of a reduction may compute 128 twice, and lavapipe stops after 65,535.
 _MAX_ITERATIONS = 224
 #: Each layout on a path costs divisions for every element.
@@ -46,25 +50,23 @@ FREE_WEIGHT = 4
 MAX_STAGES = 4
 #: Of the reductions that share a pass. Each takes registers for its totals.
 _MAX_SIBLINGS = 4
-#: A node of at most this much work in all may be computed in this many kernels.
-_CHEAP_WEIGHT, _MAX_REPEATS = 2, 3
+#: A cheap node may be computed in this many kernels.
+_MAX_REPEATS = 3
+#: The elements of a stored temporary that make it worth asking whether its readers should compute it instead.
+_WORTH_A_SECOND_TRY = 1 << 14
 #: Each place at which a node is computed has a copy of its code.
 _MAX_PLACES = 9
 #: Each tests its coordinates. For more, that may cost as much as the two passes over memory that it saves.
 _MAX_PADDED_TAPS = 5
 #: A reduction of more terms than this gains nothing by saving a launch, and would lose its wide loads of the base.
 _MAX_SCATTERED_TERMS = 1 << 20
-#: In elements.
-_CACHE_LINE = 16
 #: Enough for `where`.
 _FEWEST_BINDINGS = 4
 
-_GENERATED = (CONSTANT, INDEX)
-_BOX_OPERATIONS = (*_GENERATED, VIEW, "subtract", "less", "bitwise_and")
-_INDIRECT = (VIEW, TABLE)
-#: The cores that elementwise work can follow in their kernels.
-_LEADING = (REDUCE, PRODUCT, SCAN)
-_CORES = (*_LEADING, SCATTER, ROUTINE)
+
+def longest(size: int, traits: Traits) -> int:
+    """The most weight of an elementwise kernel, in a graph whose largest node has this size."""
+    return MAX_WEIGHT * _LONG_CHAINS if traits.slow_memory and size >= LARGE else MAX_WEIGHT
 
 
 def fuse(graph: Survey, traits: Traits) -> list[Group]:
@@ -73,11 +75,19 @@ def fuse(graph: Survey, traits: Traits) -> list[Group]:
     # Each page of a large array that a kernel reaches takes a binding.
     limit = max(traits.max_bindings // -(-largest // traits.page_bytes), _FEWEST_BINDINGS)
     graph = graph._replace(wanted=hazards.stored_first(graph, traits))
+    groups = _without_races(graph, traits, limit, None)
+    stored = {node for group in groups for node in group.outputs}
+    if any(node.size >= _WORTH_A_SECOND_TRY and node.op not in CORES for node in stored - graph.wanted):
+        return min(groups, _without_races(graph, traits, limit, Repeating(graph.order, stored, traits)), key=cost)
+    return groups
+
+
+def _without_races(graph: Survey, traits: Traits, limit: int, repeating: Repeating | None) -> list[Group]:
     while True:
         # While a kernel grows, what it has yet to absorb counts as bindings. That overstates, so first try without.
-        groups = _Fuser(graph, traits, math.inf).run()
+        groups = _Fuser(graph, traits, math.inf, repeating).run()
         if any(len(group.bindings) > limit for group in groups):
-            groups = _Fuser(graph, traits, limit).run()
+            groups = _Fuser(graph, traits, limit, repeating).run()
         racing = [group.outputs[0] for group in groups if group.feed and not _work_in_place(group, group.feed)]
         operands = [node for scatter in racing for node in hazards.Readers(scatter, graph.wanted).operands()]
         if not operands:
@@ -96,80 +106,87 @@ def _work_in_place(group: Group, feed: Group) -> bool:
 
 
 class _Fuser:
-    def __init__(self, graph: Survey, traits: Traits, max_bindings: float) -> None:
-        self.order, self.wanted, self.exposed, _ = graph
+    def __init__(self, graph: Survey, traits: Traits, max_bindings: float, repeating: Repeating | None) -> None:
+        self.repeating = repeating
+        self.order, self.wanted, self.exposed, *_ = graph
         self.traits = traits
         self.max_bindings = max_bindings
+        self.longest = longest(max(node.size for node in self.order), traits)
         self.groups: list[Group] = []
         self.newest: dict[int, Group] = {}
         self.places: dict[Node, dict[Place, None]] = {}
-        #: The weight of the heaviest chain of unstored nodes that ends at each node.
-        self.chain: dict[Node, int] = {}
-        #: The reductions that could be stages, also under the nodes that are computed from them elementwise.
-        self.row_reductions: dict[Node, Reduction] = {}
-        #: For nodes that are cheap to repeat, their operations and the stored bytes that they read.
-        self.cheap: dict[Node, tuple[int, int]] = {}
-        #: The comparisons of coordinates that tell a box from its margins, and what they are computed from.
-        self.index_tests: set[Node] = set()
-        #: The matrix products that need not be stored, and the nodes that are computed from them elementwise.
-        self.products: set[Node] = set()
-        for node in self.order:
-            if node not in self.wanted:
-                self._measure(node)
-
-    def _measure(self, node: Node) -> None:
-        if node.op == PRODUCT or self._follows_a_product(node):
-            self.products.add(node)
-        if node.op in _LEADING:
-            if node.op == REDUCE and node.detail.row_path is not None:
-                self.row_reductions[node] = node.detail
-            return
-        heaviest = max([self.chain.get(source, 0) for source in node.inputs], default=0)
-        self.chain[node] = heaviest + node_weight(node, self.traits)
-        for source in () if node.op in _INDIRECT else node.inputs:
-            if source in self.row_reductions:
-                self.row_reductions[node] = self.row_reductions[source]
-        sources = set(node.inputs)
-        if node.op in _BOX_OPERATIONS and sources <= self.index_tests:
-            self.index_tests.add(node)
-        if all(source in self.cheap or source not in self.chain for source in sources):
-            costs = [self.cheap.get(source, (0, source.nbytes)) for source in sources]
-            work = sum(work for work, _ in costs) + (node.op != VIEW and node_weight(node, self.traits))
-            traffic = sum(traffic for _, traffic in costs)
-            if work <= _CHEAP_WEIGHT and node.op != TABLE:
-                self.cheap[node] = work, min(traffic, node.nbytes) if node.op == VIEW else traffic
-
-    def _follows_a_product(self, node: Node) -> bool:
-        return node.op not in (*_INDIRECT, *_CORES) and not self.products.isdisjoint(node.inputs)
+        self.known = Ancestry(self.order, self.wanted, traits)
 
     def run(self) -> list[Group]:
         for node in reversed(self.order):
             places = list(self.places.pop(node, ()))
+            if (group := self._reduction_that_stages(node, places)) is not None:
+                self._add_to_both(node, group, places)
+                continue
             if node not in self.wanted and self._can_inline(node, places):
                 for group, path in places:
                     (self._add_stage if node.op == REDUCE else self._add)(node, group, path)
                 continue
-            if node.op in _LEADING and self._is_only_an_operand(node, places):
+            if node.op in LEADING and self._is_only_an_operand(node, places):
                 self._add_core(node, places[0][0])
                 continue
             group = self._storing_group(node, places)
-            group.outputs.append(node)
-            group.bindings.add((id(group), node, None))
-            if node.op in _CORES:
+            self._store(node, group, places)
+            if node.op in CORES:
                 self._add_core(node, group)
             else:
                 self._add(node, group, ())
+        for node, remaining in self.places.items():
+            self._count_reads(node, [*remaining])
         return self.groups[::-1]
 
+    def _count_reads(self, node: Node, places: list[Place]) -> None:
+        for number, nbytes in bytes_read(node, places).items():
+            self.groups[number].traffic += nbytes
+
+    def _reduction_that_stages(self, node: Node, places: list[Place]) -> Group | None:
+        """For a statistic of rows that is broadcast into a second reduction and also used afterwards, as the maximum
+        is in a log-sum-exp: that reduction's kernel, if it can compute both and runs before other readers."""
+        if node not in self.known.row_reductions or not places or (len(places) == 1 and node not in self.wanted):
+            return None
+        group = self.groups[max(reader.number for reader, _ in places)]
+        own, reduction = [place for place in places if place[0].number == group.number], self.known.row_reductions[node]
+        fed = (group.feed, reduction.row_path)
+        if group.feed is None or group.cores[0].op != REDUCE or fed not in own or node.op in INDIRECT:
+            return None
+        is_staged = self._is_staged(node, group.feed, reduction.row_path or ()) and node.size == group.size
+        fits = self._has_room(group, node, (), 1) and self._has_room(group.feed, node, reduction.row_path or (), 1)
+        return group if is_staged and fits and all(place in (fed, (group, ())) for place in own) else None
+
+    def _add_to_both(self, node: Node, group: Group, places: list[Place]) -> None:
+        assert group.feed is not None
+        path = self.known.row_reductions[node].row_path or ()
+        others = [place for place in places if place[0].number < group.number]
+        if others or node in self.wanted:
+            self._store(node, group, others)
+        if node.op == REDUCE:
+            self._add_stage(node, group.feed, path)
+            group.members.add(node)
+            group.bindings.discard(self._binding(group, node, ()))
+        else:
+            self._add(node, group.feed, path)
+            self._add(node, group, ())
+
+    def _store(self, node: Node, group: Group, places: list[Place]) -> None:
+        group.outputs.append(node)
+        group.traffic += node.nbytes
+        group.bindings.add((id(group), node, None))
+        self._count_reads(node, [place for place in places if place[0] is not group])
+
     def _can_inline(self, node: Node, places: list[Place]) -> bool:
-        if node.op in _GENERATED or node.op == TABLE:
+        if node.op in GENERATED or node.op == TABLE:
             return True
         if node.op != VIEW and len(places) > 1:
             if not self._is_worth_repeating(node, places):
                 return False
         elif node.op != VIEW:
             ((group, path),) = places
-            if not self._is_staged(node, group, path) and (node.op in _CORES or self._costs_too_much(node, group)):
+            if not self._is_staged(node, group, path) and (node.op in CORES or self._costs_too_much(node, group)):
                 return False
         elif any(self._is_scanned_across(node, group) for group, _ in places):
             return False
@@ -189,24 +206,22 @@ class _Fuser:
     def _is_worth_repeating(self, node: Node, places: list[Place]) -> bool:
         """Storing it would read its sources once, write it once and read it in each place."""
         count = len(places)
-        if count > _MAX_PLACES or node.op in _CORES:
+        if self.repeating is not None and node.op not in CORES and self.repeating.pays(node, places):
+            return True
+        if count > _MAX_PLACES or node.op in CORES:
             return False
         kernels = len({group for group, _ in places})
         if sum(group.size for group, _ in places) <= node.size:  # each place takes a part
-            return count <= _MAX_REPEATS or (kernels == 1 and count * self.chain[node] <= MAX_WEIGHT // 2)
-        if kernels == 1 and count <= _MAX_PADDED_TAPS and (node in self.index_tests or self._is_padding(node)):
+            return count <= _MAX_REPEATS or (kernels == 1 and count * self.known.chain[node] <= MAX_WEIGHT // 2)
+        if (
+            kernels == 1
+            and count <= _MAX_PADDED_TAPS
+            and (node in self.known.index_tests or self.known.is_padding(node))
+        ):
             return True
-        if count > _MAX_REPEATS or node not in self.cheap or kernels < count:
+        if count > _MAX_REPEATS or node not in self.known.cheap or kernels < count:
             return False
-        return (count - 1) * self.cheap[node][1] < (count + 1) * node.nbytes // 2
-
-    def _is_padding(self, node: Node) -> bool:
-        """Whether it frames a stored array with a constant. A stencil can then test its own taps."""
-        if node.op != "where":
-            return False
-        test, inside, outside = node.inputs
-        is_inset = inside.op == VIEW and isinstance(inside.detail, Inset) and inside.inputs[0] not in self.chain
-        return is_inset and outside.op == CONSTANT and test in self.index_tests
+        return (count - 1) * self.known.cheap[node][1] < (count + 1) * node.nbytes // 2
 
     def _is_only_an_operand(self, node: Node, places: list[Place]) -> bool:
         """Whether a core can feed the kernel that reads it without being stored. Nothing may want it again."""
@@ -234,7 +249,7 @@ class _Fuser:
         return is_feed and node.op == REDUCE and node.inputs[0].size <= _MAX_SCATTERED_TERMS
 
     def _is_staged(self, node: Node, group: Group, path: Path) -> bool:
-        reduction = self.row_reductions.get(node)
+        reduction = self.known.row_reductions.get(node)
         return (
             reduction is not None
             and path == reduction.row_path
@@ -247,34 +262,39 @@ class _Fuser:
 
     def _costs_too_much(self, node: Node, group: Group) -> bool:
         repeated = group.size * group.passes - node.size
-        return self.chain[node] > FREE_WEIGHT and repeated * self.chain[node] > MAX_RECOMPUTATION
+        return self.known.chain[node] > FREE_WEIGHT and repeated * self.known.chain[node] > MAX_RECOMPUTATION
 
     def _is_scanned_across(self, view: Node, group: Group) -> bool:
         """Whether a scan would take each element of a large view from another cache line. A copy can transpose."""
         core = self.groups[group.number].core
         if core is None or core.op != SCAN or view.size < LARGE or not isinstance(view.detail, Layout):
             return False
-        return any(abs(stride) >= _CACHE_LINE for stride in view.detail.collapsed().strides[-1:])
+        return any(abs(stride) >= CACHE_LINE for stride in view.detail.collapsed().strides[-1:])
 
     def _storing_group(self, node: Node, places: list[Place]) -> Group:
         shares_a_kernel = node.op not in (SCATTER, ROUTINE)
-        group = self.newest.get(node.size) if shares_a_kernel else None
+        is_stack = node.op == STACK
+        size = node.inputs[0].size if is_stack else node.size
+        group = self.newest.get(size) if shares_a_kernel else None
         if (
             group is None
-            or (node.op in _CORES and not self._takes_core(group, node))
-            or (group.core is not None and self._follows_a_product(node))  # that needs a kernel, which can store this
-            or any(reader.number >= group.number and (path or reader is not group) for reader, path in places)
+            or (node.op in CORES and not self._takes_core(group, node))
+            or (is_stack and bool(group.cores or group.stages))
+            or (group.core is not None and self.known.follows_a_product(node))  # whose own kernel can store this
+            or any(one.number >= group.number and (path or one is not group or is_stack) for one, path in places)
             or not self._has_room(group, node, (), 1)
         ):
-            group = Group(len(self.groups), node.size)
+            group = Group(len(self.groups), size)
             self.groups.append(group)
             if shares_a_kernel:
-                self.newest[node.size] = group
+                self.newest[size] = group
+        if is_stack:  # only the elementwise kernel writes them
+            group.row_paths = ()
         return group
 
     def _has_room(self, group: Group, node: Node, path: Path, new_outputs: int) -> bool:
-        is_long = self.traits.slow_memory and group.size >= LARGE and group.row_paths is None and node.op not in _CORES
-        limit = MAX_WEIGHT * _LONG_CHAINS if is_long else MAX_WEIGHT
+        is_elementwise = self.groups[group.number] is group and not (group.cores or group.stages or node.op in CORES)
+        limit = self.longest if is_elementwise else MAX_WEIGHT
         if (group.weight + node_weight(node, self.traits)) * (len(group.stages) + 1) > limit:
             return False
         if (group.iterations + _iterations(node, self.traits)) * (len(group.stages) + 1) > _MAX_ITERATIONS:
@@ -282,12 +302,12 @@ class _Fuser:
         if self.max_bindings == math.inf:
             return True
         needed = {self._binding(group, source, inner) for source, inner in reads(node, path) if self._may_bind(source)}
-        added = len(node.inputs) + (node.op == SCAN) if node.op in _CORES else len(needed - group.bindings)
+        added = len(node.inputs) + (node.op == SCAN) if node.op in CORES else len(needed - group.bindings)
         freed = self._binding(group, node, path) in group.bindings
         return len(group.bindings) + added - freed + new_outputs <= self.max_bindings
 
     def _may_bind(self, node: Node) -> bool:
-        return node.op not in _GENERATED or node in self.wanted
+        return node.op not in GENERATED or node in self.wanted
 
     @staticmethod
     def _binding(group: Group, node: Node, path: Path) -> Binding:
@@ -297,6 +317,7 @@ class _Fuser:
         group.members.add(node)
         group.is_exposed |= node in self.exposed and node not in self.wanted
         group.weight += node_weight(node, self.traits)
+        group.work += work(node, path, group, self.traits)
         group.iterations += _iterations(node, self.traits)
         group.bindings.discard(self._binding(group, node, path))
         for source, inner in reads(node, path):
@@ -345,8 +366,8 @@ def _terms(reduction: Node) -> set[Node]:
     pending, size = [reduction.inputs[0]], reduction.inputs[0].size
     found = set(pending)
     for node in pending:
-        for source in () if node.op in _CORES else node.inputs:
-            if source.size >= size and source.op not in _GENERATED and source not in found:
+        for source in () if node.op in CORES else node.inputs:
+            if source.size >= size and source.op not in GENERATED and source not in found:
                 found.add(source)
                 pending.append(source)
     return found

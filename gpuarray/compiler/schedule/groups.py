@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from gpuarray.compiler.kernels.expression import weight
 from gpuarray.graph.layout import Layout, Path, extend
-from gpuarray.graph.node import ROLL, TABLE, VIEW, Node
+from gpuarray.graph.node import ROLL, STACK, TABLE, VIEW, Node
 from gpuarray.runtime.traits import Traits
 
 #: The path to a stored node that is read anywhere.
@@ -22,6 +22,8 @@ class Group:
         self.outputs: list[Node] = []
         self.members: set[Node] = set()
         self.weight = self.iterations = 0
+        #: The time that it takes for each index, in weights, and the bytes that the whole kernel moves.
+        self.work = self.traffic = 0
         #: What the kernel reads and does not compute, so far, and what it writes.
         self.bindings = set() if bindings is None else bindings
         #: What is not elementwise. Only reductions of one shape come several at once.
@@ -46,6 +48,11 @@ class Group:
     def core(self) -> Node | None:
         return self.cores[0] if self.cores else None
 
+    @property
+    def reductions(self) -> list[Node]:
+        """Those whose results its members may use, in the order in which the kernel has them."""
+        return self.stages + ([] if self.feed is None else self.feed.stages) + self.cores
+
 
 Place: TypeAlias = tuple[Group, Path]
 #: The id of the group that uses it, the node, and whether it is read densely (None if it is written).
@@ -61,9 +68,19 @@ def reads(node: Node, path: Path) -> list[tuple[Node, Path]]:
     return [(source, path) for source in node.inputs]
 
 
+def bytes_read(node: Node, places: list[Place]) -> dict[int, int]:
+    """Of a stored node, by the number of the kernel. What a kernel reads again comes from its cache."""
+    found: dict[int, int] = {}
+    for group, _ in places:
+        found[group.number] = min(found.get(group.number, 0) + group.size * node.dtype.itemsize, node.nbytes)
+    return found
+
+
 def node_weight(node: Node, traits: Traits) -> int:
     if node.op == VIEW:
         return 1 + len(node.detail.shape)
+    if node.op == STACK:
+        return 0
     if node.op == ROLL:  # that of its gather: a view for the positions, and a view and a test for each axis
         return (5 + len(node.detail[0])) * (1 + sum(map(len, node.detail[1])))
     return weight(node.op, node.inputs[-1].dtype, traits) if node.inputs else 0

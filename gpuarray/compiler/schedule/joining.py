@@ -45,7 +45,7 @@ class Join:
             inside = Node("less", boolean, size, (own_column, number(width)))  # a column to the left has wrapped around
             if block.op == CONSTANT:
                 values = view(block, Layout(shape, (0, 0)))
-            elif not is_nested and _can_fuse(block) and (len(blocks) == 2 or size <= _SMALL):
+            elif not is_nested and _is_best_viewed(block, width, len(blocks), node):
                 strides = (width if rows > 1 else 0, int(width > 1))
                 values = view(block, Inset(Layout((rows, width), strides), shape, (0, start)))
             else:
@@ -66,12 +66,25 @@ def side_by_side(blocks: list[Node], rows: int) -> tuple[Layout, ...]:
 
 def _are_best_written(blocks: list[Node], join: Node, traits: Traits) -> bool:
     """Whether most would be stored only to be gathered. Narrow elements would take atomics to write."""
-    if len(blocks) == 2 or join.size <= _SMALL or join.dtype.itemsize < 4:
+    if len(blocks) == 2 or join.size <= _SMALL or join.dtype.itemsize < 4 or any(_is_most(one, join) for one in blocks):
         return False
     computed = [block for block in blocks if block.inputs and (block.detail is None or block.op == VIEW)]
     return 2 * len(computed) > len(blocks) and can_share_a_kernel(blocks, join.nbytes, traits)
 
 
+def _is_most(block: Node, join: Node) -> bool:
+    return 4 * block.size >= 3 * join.size
+
+
+def _is_best_viewed(block: Node, width: int, count: int, join: Node) -> bool:
+    """A single column is a broadcast, and a block that is most of the join wastes little."""
+    if width == 1 and block.op in (STORED, VIEW) and count * block.size < join.size:
+        return True
+    if block.op == STORED:
+        return _is_most(block, join)
+    return (count == 2 or join.size <= _SMALL or _is_most(block, join)) and _can_fuse(block)
+
+
 def _can_fuse(block: Node) -> bool:
-    """What follows from a reduction is best left in the reduction's kernel."""
-    return block.op != STORED and not any(node.op == REDUCE for node in unevaluated([block]))
+    """What follows elementwise from a reduction is best left in the reduction's kernel."""
+    return not any(one.op == REDUCE and one.size == block.size for one in unevaluated([block]))

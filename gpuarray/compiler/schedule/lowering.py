@@ -8,7 +8,15 @@ import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from gpuarray.compiler.kernels.expression import ANY_STRIDE, IN_PLACE, LOAD, Expression, Instruction, PathForm
+from gpuarray.compiler.kernels.expression import (
+    ANY_STRIDE,
+    IN_PLACE,
+    LOAD,
+    VECTOR_BYTES,
+    Expression,
+    Instruction,
+    PathForm,
+)
 from gpuarray.compiler.kernels.launch import EVERYTHING, ConstantWord, Span
 from gpuarray.compiler.kernels.reduction.row_walk import LANES
 from gpuarray.compiler.schedule.groups import ANYWHERE, Group, reads
@@ -18,6 +26,10 @@ from gpuarray.graph.node import CONSTANT, INDEX, PRODUCT, REDUCE, SCAN, TABLE, V
 
 #: Fewer elements would not repay the compilation of a kernel that knows their alignment.
 LARGE = 1 << 22
+#: Fewer indices would not repay a kernel that knows which of its loads are the components of one vector.
+_MANY = 1 << 16
+#: In elements. A large view that steps by this much is better copied, which can transpose.
+CACHE_LINE = 16
 #: Taps that share their loads are this many at least, and no farther apart than a unit. A thread holds all they span.
 _FEWEST_TAPS, _MAX_WINDOW = 3, 48
 
@@ -62,6 +74,7 @@ def lower(
     bindings: dict[tuple[Node, bool], int] = {}
     paths: dict[tuple[Layout, ...], int] = {}
     arguments = Arguments([], [], {}, [], [])
+    through: dict[int, Path] = {}  # for each load and index
     stack: list[tuple[Node, Path]] = [(node, ()) for node in reversed(results)]
     while stack:
         node, path = place = stack[-1]
@@ -74,12 +87,11 @@ def lower(
                 arguments.nodes.append(node)
                 arguments.reads.append([])
             (arguments.in_place if binding == IN_PLACE else arguments.reads[binding]).append(path)
-            op, number = (TABLE, None) if path is ANYWHERE else (LOAD, _number(path, paths))
-            instruction = Instruction(op, node.dtype, (), False, number, binding)
+            instruction = Instruction(TABLE if path is ANYWHERE else LOAD, node.dtype, binding=binding)
         elif node.op in (REDUCE, PRODUCT, SCAN):
-            instruction = Instruction(REDUCE, node.dtype, binding=(group.cores or group.stages).index(node))
+            instruction = Instruction(REDUCE, node.dtype, binding=group.reductions.index(node))
         elif node.op == INDEX:
-            instruction = Instruction(INDEX, node.dtype, (), False, _number(path, paths))
+            instruction = Instruction(INDEX, node.dtype)
         elif node.op == CONSTANT:
             for index in range(len(node.detail)):
                 arguments.words[f"{prefix}scalar{len(instructions)}_{index}"] = ConstantWord(node, index)
@@ -94,8 +106,17 @@ def lower(
                 numbers[place] = numbers[sources[0]]
                 continue
             instruction = Instruction(node.op, node.dtype, tuple([numbers[source] for source in sources]), node.fast)
+        if instruction.op in (LOAD, INDEX) and path:
+            through[len(instructions)] = path
         numbers[place] = len(instructions)
         instructions.append(instruction)
+    widths = [_vector_width(*pair) if group.size >= _MANY else 1 for pair in zip(*arguments[:2], strict=True)]
+    for number, path in through.items():
+        read, layouts = instructions[number], plain(path)
+        if read.op == LOAD and read.binding != IN_PLACE and widths[read.binding] > 1:
+            read = read._replace(component=operator.index(layouts[0].offset % widths[read.binding]))
+            layouts = (layouts[0]._replace(offset=layouts[0].offset - (read.component or 0)),)
+        instructions[number] = read._replace(path=paths.setdefault(layouts, len(paths)))
     arguments.paths.extend(paths)
     frames: list[Shape] = []
     for first, *_ in paths:
@@ -120,8 +141,19 @@ def written(expression: Expression, arguments: Arguments) -> Path:
     return ANYWHERE if positions.op != INDEX else () if positions.path is None else arguments.paths[positions.path]
 
 
-def _number(path: Path, paths: dict[tuple[Layout, ...], int]) -> int | None:
-    return paths.setdefault(plain(path), len(paths)) if path else None
+def _vector_width(node: Node, paths: list[Path]) -> int:
+    """If the reads of an array are the components of whole aligned vectors, as of quaternions, their elements. Or 1."""
+    width = VECTOR_BYTES // node.dtype.itemsize
+    if not 1 < width <= min(LANES, len(paths)) or any(len(path) != 1 or path is ANYWHERE for path in paths):
+        return 1
+    layouts = [plain(path)[0] for path in paths]
+    if any(stride % width for layout in layouts for stride in layout.strides):
+        return 1
+    firsts = [layout for layout in layouts if not layout.offset % width]
+    is_whole = len(layouts) == width * len(firsts) and all(
+        first._replace(offset=first.offset + number) in layouts for first in firsts for number in range(1, width)
+    )
+    return width if is_whole else 1
 
 
 def _windows(layouts: dict[int, Layout]) -> dict[int, tuple[int, int]]:

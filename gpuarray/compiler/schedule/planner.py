@@ -9,10 +9,14 @@ from itertools import compress
 from typing import Any, NamedTuple, TypeAlias
 
 from gpuarray.compiler.kernels.launch import ConstantWord, Launch, Step
+from gpuarray.compiler.schedule import hazards
+from gpuarray.compiler.schedule.components import Stack, in_components
+from gpuarray.compiler.schedule.costs import cost
 from gpuarray.compiler.schedule.expansion import expanded
 from gpuarray.compiler.schedule.fusion import fuse
 from gpuarray.compiler.schedule.groups import Group
-from gpuarray.compiler.schedule.short_reductions import unrolled
+from gpuarray.compiler.schedule.joining import Join
+from gpuarray.compiler.schedule.short_axes import FEWEST_ELEMENTS, Split
 from gpuarray.compiler.schedule.steps import elementwise, product, reduction, rows, scan, scatter
 from gpuarray.compiler.schedule.structure import Graph, Structure
 from gpuarray.compiler.schedule.survey import Survey, survey
@@ -77,54 +81,50 @@ class _Scalar(NamedTuple):
     word: int
 
 
-class _Grouping(NamedTuple):
-    """One way to compute a graph."""
-
-    places: dict[Node, int]
-    surveyed: Survey
-    groups: list[Group]
-
-    @property
-    def stored_bytes(self) -> int:
-        return sum(node.nbytes for group in self.groups for node in group.outputs)
-
-
 def make_plan(structure: Structure, graph: Graph, held: bytes, traits: Traits, free: Collection[int] = ()) -> Plan:
     """The plan holds for other values of the numbers at the positions `free`, as far as they lead to the same choices.
 
     `held` is what `Structure.held` says of the graph.
     """
     trace = Trace()
-    copies = _copy(structure, graph[0], _with_symbols(graph[1], free, trace), traits)
+    copies, joins = _copy(structure, graph[0], _with_symbols(graph[1], free, trace), traits)
     serials = {node.serial for node in graph[0]}
     # A hint that is not in the plan's key, so the first graph of a structure gives it for all.
     awaited = [node.last_reader not in serials for node in graph[0]]
-
-    def grouped(copies: list[Node]) -> _Grouping:
-        surveyed = survey(copies[: structure.root_count], {*compress(copies, held)}, {*compress(copies, awaited)})
-        for node in surveyed.order:
-            if node.op is not CONSTANT and node.size > MAX_ELEMENTS:
-                check_fits(node.dtype, node.size)
-        return _Grouping({copy: place for place, copy in enumerate(copies)}, surveyed, fuse(surveyed, traits))
-
-    best = grouped(copies)
-    if len(best.groups) > 1 and (others := unrolled(copies)) is not None:
-        other = grouped(others)
-        best = other if len(other.groups) <= len(best.groups) and other.stored_bytes < best.stored_bytes else best
-    places, surveyed, groups = best
+    roots = copies[: structure.root_count]
+    surveyed = survey(roots, {*compress(copies, held)}, {*compress(copies, awaited)})
+    for node in surveyed.order:
+        if node.op is not CONSTANT and node.size > MAX_ELEMENTS:
+            check_fits(node.dtype, node.size)
+    groups, equivalents = _grouped(surveyed, roots, joins, traits)
+    places = {equivalents.get(copy, copy): place for place, copy in enumerate(copies)}
     steps = [step for group in groups for step in _steps(group, traits, structure, places)]
     used = dict.fromkeys(node for step in steps for node in _nodes_of(step))
     own, temporaries = [node for node in used if node in places], [node for node in used if node not in places]
-    computed = {node for step in steps if isinstance(step, Step) for node in step.members}
+    exposed, states = ([equivalents.get(node, node) for node in some] for some in (surveyed.exposed, surveyed.states))
     return Plan(
         _templates(steps, {node: slot for slot, node in enumerate(own + temporaries)}),
         [places[node] for node in own],
         [node.dtype for node in temporaries],
-        [places[node] for node in surveyed.exposed & computed if node not in used],
-        [places[node] for node in surveyed.states],
+        [places[node] for node in exposed if node not in used],
+        [places[node] for node in states],
         any(node.nbytes > traits.page_bytes for node in [*used, *[s for node in used for s in node.stored_inputs]]),
         _arguments(trace, steps, [node.size for node in temporaries]),
     )
+
+
+def _grouped(
+    graph: Survey, roots: list[Node], joins: dict[Node, Stack], traits: Traits
+) -> tuple[list[Group], dict[Node, Node]]:
+    """The quickest kernels. If they are those of another graph, also its node for some of this one's."""
+    groups = fuse(graph, traits)
+    if (len(groups) > 1 or joins) and any(node.size >= FEWEST_ELEMENTS for node in graph.order):
+        stored = {node for group in groups for node in group.outputs}
+        kept = {*roots, *(hazards.stored_first(graph, traits) & graph.exposed) - graph.epilogues}
+        found = in_components(graph, kept, stored, joins, traits)
+        if found is not None and cost(others := fuse(found[0], traits)) < cost(groups):
+            return others, found[1]
+    return groups, {}
 
 
 def _with_symbols(numbers: tuple[int, ...], free: Collection[int], trace: Trace) -> list[Any]:
@@ -139,9 +139,12 @@ def _with_symbols(numbers: tuple[int, ...], free: Collection[int], trace: Trace)
     return result
 
 
-def _copy(structure: Structure, nodes: list[Node], numbers: list[Any], traits: Traits) -> list[Node]:
-    """For each place, an equivalent of its node that maps to kernels."""
+def _copy(
+    structure: Structure, nodes: list[Node], numbers: list[Any], traits: Traits
+) -> tuple[list[Node], dict[Node, Stack]]:
+    """For each place, an equivalent of its node that maps to kernels; and those that are joins of equal blocks."""
     copies: dict[int, Node] = {}
+    joins: dict[Node, Stack] = {}
     known: set[Node] = set()
     filled = structure.filled(numbers)
     for place in structure.order:
@@ -149,11 +152,13 @@ def _copy(structure: Structure, nodes: list[Node], numbers: list[Any], traits: T
         if form.op is CONSTANT:
             detail = tuple([_Scalar(place, word) for word in range(len(nodes[place].detail))])
         copy = Node(form.op, form.dtype, size, tuple([copies[source] for source in form.inputs]), detail, form.fast)
-        copy = expanded(copy, traits)
+        inputs, copy = copy.inputs, expanded(copy, traits)
+        if isinstance(detail, Join) and all(block.size == inputs[0].size for block in inputs[1:-1]):
+            joins[copy] = Stack(inputs[:-1], Split(len(inputs) - 1, inputs[0].size // inputs[-1].size))
         copies[place] = copy = twin(copy) if copy in known else copy
         copy.history = form.history
         known.add(copy)
-    return [copies[place] for place in range(len(copies))]
+    return [copies[place] for place in range(len(copies))], joins
 
 
 def _steps(group: Group, traits: Traits, structure: Structure, places: dict[Node, int]) -> Sequence[Step | Node]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from gpuarray.compiler.kernels.launch import WORKGROUP_SIZE
 from gpuarray.compiler.kernels.reduction.row_walk import LANES
+from gpuarray.compiler.schedule.short_axes import is_short_axis
 from gpuarray.graph.layout import Layout, Path, extend
 
 #: The most terms that one accumulator takes in a row, which bounds the error of a sum.
@@ -39,6 +40,8 @@ class Reduction(NamedTuple):
     @property
     def team(self) -> int:
         """The threads that share a part. Each gets a few loads, or the tree would be most of the work."""
+        if is_short_axis(self.length, self.outer * self.length * self.inner):
+            return 1
         loads = self.length if self.inner > 1 else -(-self.length // LANES)
         wide = self.inner > 1 and self.outer * self.length * self.inner > _SMALL
         neighbours = min(COLUMN_THREADS, next_power_of_two(-(-self.inner // LANES))) if wide else 1

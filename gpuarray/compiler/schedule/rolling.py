@@ -1,5 +1,8 @@
 """A roll is a gather whose positions take a comparison for each axis that moves, and no remainder."""
 
+import functools
+
+from gpuarray.compiler.schedule.lowering import CACHE_LINE
 from gpuarray.graph.dtypes import bool as boolean
 from gpuarray.graph.dtypes import uint32
 from gpuarray.graph.layout import Layout, Shape
@@ -8,8 +11,6 @@ from gpuarray.runtime.traits import Traits
 
 #: Of an array that is yet to be computed, and is stored whole for its rolled slices. A lattice has up to 27 planes.
 _MAX_SLICES = 32
-#: In elements. A view that steps by this much is better copied, which can transpose.
-_CACHE_LINE = 16
 
 
 def gathered(node: Node, traits: Traits) -> Node:
@@ -21,15 +22,15 @@ def gathered(node: Node, traits: Traits) -> Node:
     def number(value: int) -> Node:
         return Node(CONSTANT, uint32, size, (), (value % 2**32,))
 
-    start = -sum(shift * layout.strides[axis] for axis, shift in moves)
-    unmoved = Node(VIEW, uint32, size, (index,), layout)
-    positions = Node("add", uint32, size, (unmoved, number(start)))
+    # The distance is the same along the other axes, so neighbours along those share its work.
+    start, distances = -sum(shift * layout.strides[axis] for axis, shift in moves), list[Node]()
     for axis, shift in moves:
         along = Layout(shape, tuple([int(other == axis) for other in range(len(shape))]))
         wraps = Node("less", boolean, size, (Node(VIEW, uint32, size, (index,), along), number(shift)))
-        wrapped = Node("add", uint32, size, (positions, number(shape[axis] * layout.strides[axis])))
-        positions = Node("where", uint32, size, (wraps, wrapped, positions))
-    return gather(source, positions)
+        around = number(start + shape[axis] * layout.strides[axis])
+        start, distances = 0, [*distances, Node("where", uint32, size, (wraps, around, number(start)))]
+    terms = [*distances, Node(VIEW, uint32, size, (index,), layout)]
+    return gather(source, functools.reduce(lambda a, b: Node("add", uint32, size, (a, b)), terms))
 
 
 def _in_its_base(operand: Node, shape: Shape, traits: Traits) -> tuple[Node, Layout]:
@@ -37,6 +38,6 @@ def _in_its_base(operand: Node, shape: Shape, traits: Traits) -> tuple[Node, Lay
     if operand.op == VIEW and isinstance(operand.detail, Layout):
         (base,), layout = operand.inputs, Layout.dense(shape).then(operand.detail)
         is_at_hand = base.nbytes <= traits.page_bytes and (base.op == STORED or base.size <= _MAX_SLICES * operand.size)
-        if is_at_hand and layout is not None and layout.shape == shape and abs(layout.strides[-1]) < _CACHE_LINE:
+        if is_at_hand and layout is not None and layout.shape == shape and abs(layout.strides[-1]) < CACHE_LINE:
             return base, layout
     return operand, Layout.dense(shape)

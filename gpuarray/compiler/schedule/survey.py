@@ -16,6 +16,7 @@ from gpuarray.graph.node import (
     ROUTINE,
     SCAN,
     SCATTER,
+    STACK,
     STATE,
     STORED,
     TABLE,
@@ -37,13 +38,14 @@ class Survey(NamedTuple):
     exposed: set[Node]
     #: Those that it stores as the state of a loop.
     states: set[Node]
+    #: Those that are wanted only as the kernel of some core must store something.
+    epilogues: set[Node]
 
 
 def survey(roots: list[Node], held: set[Node], awaited: set[Node]) -> Survey:
     """Something outside the graph refers to the nodes that are `held`. For those `awaited`, that is a later node."""
     order = unevaluated(roots)
-    wanted = {*roots, *[node for node in order if node.op in (SCATTER, ROUTINE)]}
-    wanted.update(source for node in order for source in node.stored_inputs)
+    wanted = {*roots, *_required(order)}
     exposed = {node for node in order if node.inputs and node in held}
     storable = {node for node in exposed if _is_storable(node)}
     sources = {source for node in order for source in node.inputs if source.op == STORED}
@@ -55,9 +57,16 @@ def survey(roots: list[Node], held: set[Node], awaited: set[Node]) -> Survey:
     old = {one for one in sources if one.history == STATE or (one.history == COMPUTED and one not in held)}
     states.update(_successors(order, storable, wanted, old | again))
     wanted |= states
-    wanted.update(list(_epilogues(order, storable, wanted)))
-    wanted.update(list(_by_products(order, storable & awaited, wanted)))
-    return Survey(order, wanted, exposed, states)
+    epilogues = set(_epilogues(order, storable, wanted)) - wanted
+    by_products = set(_by_products(order, storable & awaited, wanted | epilogues))
+    return Survey(order, wanted | epilogues | by_products, exposed, states, epilogues - by_products)
+
+
+def resurveyed(order: list[Node], roots: list[Node], exposed: set[Node]) -> Survey:
+    """Of a rewritten graph, whose roots are all that the first survey wanted, but for its epilogues."""
+    wanted = {*roots, *_required(order)}
+    epilogues = set(_epilogues(order, set(filter(_is_storable, exposed)), wanted)) - wanted
+    return Survey(order, wanted | epilogues, exposed, set(), epilogues)
 
 
 def unevaluated(roots: Iterable[Node]) -> list[Node]:
@@ -72,6 +81,12 @@ def unevaluated(roots: Iterable[Node]) -> list[Node]:
         else:
             order[stack.pop()] = None
     return list(order)
+
+
+def _required(order: list[Node]) -> set[Node]:
+    """Those that no kernel can use without storing them."""
+    cores = [node for node in order if node.op in (SCATTER, ROUTINE, STACK)]
+    return {*cores, *[source for node in order for source in node.stored_inputs]}
 
 
 def _is_storable(node: Node) -> bool:

@@ -35,7 +35,7 @@ def render(
 ) -> None:
     """Reduces the results of `before` along rows or down `columns`. Unless `kept` is None, teams take `Tiles`.
 
-    The first `stages` of them are reduced in turn, for the use of later ones. The rest share a pass, and go to `after`.
+    The first `stages` of them are reduced in turn, for the use of later ones. The rest share a pass. All go to `after`.
     If it `scatters`, the results of `after` are a position and a value, as in the scatter kernel.
     """
     team = teams.Teams(primitives, before.result_dtypes, columns, schedule, stages)
@@ -69,7 +69,7 @@ def render(
         elif columns:
             _finish_columns(team, team.reduce_columns(producer), store)
         else:
-            _finish_row(team, team.reduce_rows(team.walk(producer))[stages:], store)
+            _finish_row(team, team.reduce_rows(team.walk(producer)), store)
 
 
 def _finish_row(team: teams.Teams, totals: list[Words], store: _Store) -> None:

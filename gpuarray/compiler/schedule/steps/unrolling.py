@@ -36,7 +36,7 @@ def fewest_lanes(expression: Expression) -> int:
 
 def lanes_for(expression: Expression, traits: Traits) -> int:
     """The elements of a unit: enough for wide accesses."""
-    if is_long_software(expression, traits):
+    if is_long_software(expression, traits) or not can_unroll(expression, 1, traits):
         return fewest_lanes(expression)
     lanes = _BYTES_PER_THREAD // max(_itemsizes(expression))
     if any(path.strides for path in expression.paths) or not can_unroll(expression, lanes, traits):

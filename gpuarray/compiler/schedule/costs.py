@@ -1,0 +1,54 @@
+"""Estimates the time of kernels, so that the planner can choose between ways to group one graph.
+
+Times are in bytes: as long as a GPU takes to move that many. The figures are an H200's. Most GPUs have more arithmetic
+for each byte, so what pays there pays on them too.
+"""
+
+from collections.abc import Iterable
+
+from gpuarray.compiler.kernels.reduction.row_walk import LANES
+from gpuarray.compiler.schedule.groups import Group, node_weight
+from gpuarray.compiler.schedule.short_axes import MAX_COMPONENTS
+from gpuarray.graph.dtypes import DOUBLES
+from gpuarray.graph.layout import Path, extend, plain
+from gpuarray.graph.node import REDUCE, VIEW, Node
+from gpuarray.runtime.traits import Traits
+
+#: For each unit of weight and each element.
+WORK = 0.4
+#: Between what a launch costs the GPU and what it costs the host.
+LAUNCH = 20e6
+#: For each unit of weight in a kernel's code, which has to be compiled.
+_CODE = 20e3
+#: The share of the lesser of work and traffic that does not hide behind the greater.
+_EXPOSED = 0.25
+#: In weights: for each thread of a reduction, and for a view whose coordinates are found by division at each element.
+_TEAM_MEMBER, _DIVISIONS = 16, 8
+#: Most GPUs have far fewer units for float64.
+_DOUBLE_FACTOR = 2
+
+
+def work(node: Node, path: Path, group: Group, traits: Traits) -> int:
+    """Of one node, for each index. A view is cheap unless its rows are too short to share their coordinates."""
+    if node.op != VIEW:
+        return node_weight(node, traits) * (_DOUBLE_FACTOR if node.dtype in DOUBLES else 1)
+    layouts = plain(extend(path, node.detail, node.inputs[0].size))
+    if len(layouts) > 1:
+        return _DIVISIONS
+    is_short = bool(layouts) and len(layouts[0].shape) > 1 and layouts[0].shape[-1] < MAX_COMPONENTS
+    return _DIVISIONS if is_short and not group.row_paths and layouts[0].shape[-1] % LANES else 1
+
+
+def cost(groups: Iterable[Group]) -> float:
+    return sum(map(_kernel_cost, groups))
+
+
+def _kernel_cost(kernel: Group) -> float:
+    parts = [kernel]
+    while parts[-1].feed is not None:
+        parts.append(parts[-1].feed)
+    total = sum((part.work + 1) * part.size * (part.passes + len(part.stages) / 2) for part in parts)
+    reductions = [node for part in parts for node in part.cores + part.stages if node.op == REDUCE]
+    busy = WORK * (total + _TEAM_MEMBER * sum(node.size * node.detail.team for node in reductions))
+    code = _CODE * sum(part.weight for part in parts)
+    return LAUNCH + code + max(busy, kernel.traffic) + _EXPOSED * min(busy, kernel.traffic)
