@@ -222,3 +222,12 @@ def test_products_of_one_value_are_joined(last):
     got = InferenceSession(model).run(None, {"a": xp.asarray(normal(5, 6))})
     assert sum("matmul" in kernel.operations for kernel in xp.explain(*got).kernels) == 1
     assert_close(got, reference(model).run(None, {"a": normal(5, 6)}))
+
+
+@pytest.mark.slow
+def test_a_deep_encoder_is_cut_between_its_kernels():
+    session = InferenceSession(architectures.encoder(layers=8, width=72, heads=2, vocabulary=50))
+    for _ in range(3):
+        with counting() as change:
+            session.run(None, tokens(2, 12))
+    assert change.dispatches <= 7 * 8 + 2

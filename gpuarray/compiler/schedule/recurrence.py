@@ -168,10 +168,12 @@ class _Loop:
         # Of equal places, one between statements is likeliest to be where the last step ends. What is live there is
         # held by variables, and lives long.
         named = {(self.ranks[node] - start) % period for node in self.held if start <= self.ranks.get(node, -1) < stop}
+        # Better still is one behind an operand of a product, which is stored anyway.
+        operands = {source for node in self.order[start:] if node.op is CONTRACTION for source in node.inputs}
         changes = [0] * (period + 1)
         for rank, node in enumerate(self.order[start : start + period]):
             lifetime = min(self.last_use.get(node, 0) - start - rank, period)
-            cost = period * (4 * node.size - (rank in named)) - lifetime
+            cost = period * (4 * node.size - (rank in named) - 2 * (node in operands)) - lifetime
             for low in (rank + 1, rank + 1 - period):  # it is live across the cuts behind it, around the body
                 if max(low, 0) < min(low + lifetime, period):
                     changes[max(low, 0)] += cost
