@@ -223,10 +223,16 @@ class GPUArray(Methods):
         return int(self._item("int"))
 
     def __float__(self) -> float:
-        return float(self._item("float"))
+        number = float(self._item("float"))
+        if contexts:
+            gpuarray._protocols.note_conversion(self)
+        return number
 
     def __complex__(self) -> complex:
-        return complex(self._item("complex"))
+        number = complex(self._item("complex"))
+        if contexts:
+            gpuarray._protocols.note_conversion(self)
+        return number
 
     def __index__(self) -> int:
         if KIND[self.dtype] not in "iu" or self._shape:

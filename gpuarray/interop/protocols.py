@@ -8,6 +8,7 @@ from gpuarray.interop.dlpack import DeviceType, export
 from gpuarray.interop.pickling import pickled
 from gpuarray.interop.tokens import token
 from gpuarray.interop.ufuncs import array_ufunc
+from gpuarray.transforms.derivatives.conversions import note_conversion
 
 __all__ = [
     "DeviceType",
@@ -17,6 +18,7 @@ __all__ = [
     "download",
     "export",
     "inspect",
+    "note_conversion",
     "pickled",
     "represent",
     "token",

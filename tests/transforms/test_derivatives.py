@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import math
 import pickle
 import threading
 
@@ -129,6 +130,34 @@ def test_branches_reads_and_evaluation_do_not_cut_a_gradient(x, capsys):
 
 def test_constant_arguments_are_not_folded_away():
     assert_array_equal(xp.grad(lambda u: (xp.exp(u) + u * 0 + u.T).sum())(xp.zeros((2, 2))), np.full((2, 2), 2))
+
+
+def _into_numpy(value):
+    host = np.zeros(1)
+    host[0] = value
+    return host[0]
+
+
+@pytest.mark.parametrize("convert", [lambda v: math.exp(v), _into_numpy, lambda v: xp.var(xp.arange(9.0), ddof=v)])
+def test_a_read_that_nobody_asked_for_warns(x, convert):
+    with pytest.warns(RuntimeWarning, match="grad loses a gradient"):
+        xp.grad(lambda u: (convert(u[2] * 1) * u).sum())(x)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_read_that_is_meant_does_not_warn(x):
+    def function(u):
+        assert not math.isnan(u[0])
+        assert "%.1f" % u[2] == "2.0"  # noqa: UP031
+        factor = math.exp(xp.stop_gradient(u[0]) * 0) * u[2].item()
+        return (math.sqrt(float(u[2]) * factor) * u).sum()
+
+    assert_array_equal(xp.grad(function)(x), 2)
+
+
+def test_a_range_follows_its_start_and_step():
+    value, found = xp.value_and_grad(lambda a, b, c: xp.arange(a, b, c).sum(), (0, 1, 2))(1.0, 2.9, 0.5)
+    assert [*map(float, (value, *found))] == [7, 4, 0, 6]
 
 
 def test_a_number_that_was_read_is_a_constant(x):

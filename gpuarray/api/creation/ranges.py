@@ -14,7 +14,8 @@ from gpuarray.api.manipulation.views import moveaxis
 from gpuarray.core import host
 from gpuarray.core.array import GPUArray
 from gpuarray.core.dtypes import DEFAULT, as_dtype, floating, promote_all, promotes_as_numpy
-from gpuarray.core.primitives import sources
+from gpuarray.core.primitive import is_watched
+from gpuarray.core.primitives import sources, views
 from gpuarray.core.primitives.elementwise import cast, compute
 from gpuarray.graph import dtypes
 from gpuarray.graph.dtypes import DOUBLES, KIND, DType
@@ -37,7 +38,22 @@ def arange(
     """
     if stop is None:
         start, stop = 0, start
-    bounds = 0 if start is None else start, stop, 1 if step is None else step
+    start, step = 0 if start is None else start, 1 if step is None else step
+    result = _range((start, stop, step), dtype, as_device(device, like))
+    if is_watched() and KIND[result.dtype] in "fc":  # subtracting zeros gives back the gradients that the reads lost
+        if result.size and _is_float_array(start):
+            result = result - cast(views.detach(start) - start, result.dtype)
+        if result.size > 1 and _is_float_array(step):
+            counts = arange(result.size, dtype=result.dtype, device=result.device)
+            result = result - cast(views.detach(step) - step, result.dtype) * counts
+    return result
+
+
+def _is_float_array(value: Any) -> bool:
+    return isinstance(value, GPUArray) and KIND[value.dtype] == "f"
+
+
+def _range(bounds: tuple[Any, Any, Any], dtype: Any, device: Device) -> GPUArray:
     start, stop, step = numbers = [_real_number(value) for value in bounds]
     whole = all(isinstance(number, int) for number in numbers)
     length, second = _length(start, stop, step), start + step
@@ -47,7 +63,7 @@ def arange(
     if dtype is None and promotes_as_numpy():
         dtype = promote_all(dtypes.int64, *[host.promotable(bound) for bound in bounds])
     dtype = DEFAULT["i" if whole else "f"] if dtype is None else as_dtype(dtype)
-    index = count_up(length, dtype, as_device(device, like))
+    index = count_up(length, dtype, device)
     if KIND[dtype] == "b" and length > 2:
         raise TypeError(f"arange makes at most 2 booleans, not {length}")
     if length <= 1:

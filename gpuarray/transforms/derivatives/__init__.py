@@ -6,6 +6,7 @@
 | `linear` | What a rule gives: the derivative of one primitive at one point, as a linear map |
 | `rules/` | The rule of each primitive |
 | `trace` | The interpreter that asks for those maps |
+| `conversions` | Warns where a traced value silently becomes a number |
 | `forward` | Applies each map at once, to tangents |
 | `reverse`, `cotangents` | Keeps the maps as a graph, and later applies their transposes |
 | `log`, `replay` | Puts reverse mode off, and replays the kernels of a gradient that has come before |
