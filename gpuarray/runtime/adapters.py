@@ -5,7 +5,7 @@ import os
 import re
 from typing import Any
 
-from gpuarray.runtime import backend
+from gpuarray.runtime import backend, type_names
 
 _NO_ADAPTER = (
     "no WebGPU adapter was found. Install your GPU's Vulkan driver; without a GPU, install a software one "
@@ -32,6 +32,8 @@ def adapters() -> list[Any]:
     """Best first: real GPUs, then software ones, and OpenGL last."""
     if "XDG_RUNTIME_DIR" not in os.environ:
         os.environ.setdefault("NODEVICE_SELECT", "1")  # or Mesa's device-select layer prints errors
+    if backend.name() == "wgpu":
+        type_names.shorten_look_ups()
     found = sorted(filter(_can_compute, backend.library().gpu.enumerate_adapters_sync()), key=_preference)
     if not found:
         raise RuntimeError(_NO_ADAPTER + _NONE_FOR_DAWN * (backend.name() == "dawn"))

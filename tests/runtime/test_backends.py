@@ -93,3 +93,13 @@ def test_ctrl_c_in_a_public_submission_neither_drops_nor_repeats_it(public, monk
     finally:
         signal.signal(signal.SIGINT, previous)
     assert_same(x, np.int32([0, 1, 0, 0, 0]))
+
+
+@pytest.mark.skipif(backend.name() != "wgpu", reason="Dawn has a header of its own")
+@pytest.mark.parametrize("name", ["WGPUBindGroupEntry[]", "struct WGPUBufferImpl * *", "uint32_t[1]", "WGPUBool *"])
+def test_a_short_look_up_finds_the_type_that_a_full_one_does(name):
+    from wgpu.backends.wgpu_native._ffi import ffi
+
+    xp.ones(1)
+    parser = ffi._parser
+    assert "parse_type" in vars(parser) and parser.parse_type(name) == type(parser).parse_type(parser, name)
