@@ -19,7 +19,7 @@ from support import assert_same, counting
 
 import gpuarray as xp
 from gpuarray import linalg
-from gpuarray.compiler.kernels.linalg import lu
+from gpuarray.compiler.kernels.linalg import systems, triangular
 
 ORDERS = cases((xp.float32, 1, 3, 16, 50, 325), (xp.complex64, 4, 33), (xp.float64, 13), (xp.complex128, 3))
 
@@ -146,8 +146,9 @@ def test_nan_stays_in_its_matrix():
     assert np.isnan(np.asarray(linalg.det(xp.asarray(host)))).tolist() == [False, True]
 
 
-@pytest.mark.parametrize(("sides", "kernels"), [(1, 2), (32, 2), (1025, 10)])
-def test_few_sides_are_substituted_in_wide_panels(sides, kernels):
+@pytest.mark.parametrize(("sides", "kernels"), [(1, 2), (32, 2), (33, 10)])
+def test_few_sides_are_substituted_in_wide_panels(sides, kernels, monkeypatch):
+    monkeypatch.setattr(systems, "idle_threads", lambda traits: 2048)
     upper = np.eye(301, dtype=np.float32) + np.triu(np.random.default_rng(0).integers(-3, 4, (301, 301)), 1)
     upper, want = upper.astype(np.float32), np.random.default_rng(1).integers(1, 9, (301, sides)).astype(np.float32)
     with xp.profile() as profile:
@@ -161,16 +162,15 @@ def test_one_launch_a_panel_gives_the_bits_of_three(dtype, order, monkeypatch):
     host[1, -1] = host[1, 0]
     x = xp.asarray(host)
 
-    def results():
-        lu.eliminate.cache_clear()
+    monkeypatch.setattr(triangular, "_IDLE_FOR_A_SIDE", 1 << 20)  # the two substitutions add in other orders
+
+    def results(idle):
+        monkeypatch.setattr(systems, "idle_threads", lambda traits: idle)
         with xp.profile() as profile:
-            found = [np.asarray(one) for one in (linalg.inv(x[0]), *linalg.slogdet(x))]
+            found = [np.asarray(one) for one in (linalg.solve(x[0], x[1, :, :9]), *linalg.slogdet(x))]
         return found, any("lu_step" in str(run) for run in profile.runs)
 
-    few, is_by_steps = results()
-    monkeypatch.setattr(lu, "_IDLE_THREADS", 0)
-    many, is_still_by_steps = results()
-    lu.eliminate.cache_clear()
+    (few, is_by_steps), (many, is_still_by_steps) = results(1 << 16), results(0)
     assert is_by_steps and not is_still_by_steps and few[1][1] == 0
     for got, want in zip(few, many, strict=True):
         np.testing.assert_array_equal(got, want)
@@ -187,7 +187,7 @@ def test_panels_work_in_place_and_only_a_flag_comes_back():
     x = xp.asarray(gaussian((128, 128), xp.float32))
     with counting() as change:
         xp.evaluate(linalg.inv(x))
-    assert change.dispatches <= 9 and change.bytes_downloaded == 4
+    assert change.dispatches <= 21 and change.bytes_downloaded == 4
 
 
 @pytest.mark.parametrize("n", [0, 1, 2, 5, -1, -3])

@@ -132,6 +132,11 @@ def team_size(wanted: int, base: int = 4, limit: int = WORKGROUP_SIZE) -> int:
     return size
 
 
+def idle_threads(traits: Traits) -> int:
+    """Up to this many run at once, so that more work for them costs less than another launch."""
+    return traits.cores * 512 if traits.slow_memory else 2048
+
+
 def strip_width(length: int, dtype: DType, limit: int = 64) -> int:
     """How many numbers a thread keeps in registers: one of a few counts, which fill at most 64 words."""
     return min(next((width for width in (4, 16, 32) if width >= length), 64), limit, 256 // dtype.itemsize)
@@ -209,7 +214,6 @@ def blocked(build: Callable[..., Span]) -> Callable[..., Span]:
             own[node] = Node(ROUTINE, node.dtype, node.size, (*map(own.__getitem__, node.inputs),), node.detail)
         return result.on(own[result.base])
 
-    copied.cache_clear = template.cache_clear  # type: ignore[attr-defined]
     return copied
 
 

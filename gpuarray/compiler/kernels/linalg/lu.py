@@ -19,24 +19,22 @@ from gpuarray.compiler.wgsl.types import U32
 
 #: A lone workgroup waits as long for this many loads as for one.
 _LOADS = 8
-#: Work for up to this many threads leaves a GPU idle, so repeating a panel costs less than the launches that it saves.
-_IDLE_THREADS = 1 << 16
-#: The columns for which a panel is repeated.
+#: While threads are idle, a panel is factored again for each this many columns behind it.
 _RIDERS = 4
 
 
 @blocked
-def eliminate(work: Span, batch: int, order: int, columns: int) -> Span:
+def eliminate(work: Span, batch: int, order: int, columns: int, idle: int) -> Span:
     """From `[A | B]`, of `columns` in all, to `[U | C]` with the same solutions. Below the diagonal lies rubbish.
 
     A pivot of zero sets the flag. Without right-hand sides, each swap of rows negates its pivot, so that the diagonal's
-    product is the determinant.
+    product is the determinant. `idle` is what `idle_threads` gives.
     """
     width = panel_width(order, work.base.dtype)
     for start in range(0, order, width):
         rows, length = order - start, columns - start
         count, corner = min(width, rows), work.at(start, start)
-        if rows <= WORKGROUP_SIZE and batch * -(-length // _RIDERS) * _team(rows, width) <= _IDLE_THREADS:
+        if rows <= WORKGROUP_SIZE and batch * -(-length // _RIDERS) * _team(rows, width) <= idle:
             return _eliminate_by_steps(work, batch, order, columns, start, width)
         # Stored by columns, as a thread takes a row. One more row holds the pivots' rows.
         panel = Span(None, count * (rows + 1), 1, rows + 1)

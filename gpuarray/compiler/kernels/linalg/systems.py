@@ -7,7 +7,7 @@ Multiplying a row may change the pivots, so only a row whose multipliers could u
 from typing import NamedTuple
 
 from gpuarray.compiler.kernels.linalg import lu, triangular
-from gpuarray.compiler.kernels.linalg.kernels import Span, Team, Work, kernel, team_size
+from gpuarray.compiler.kernels.linalg.kernels import Span, Team, Work, idle_threads, kernel, team_size
 from gpuarray.compiler.kernels.linalg.memory import Stack
 from gpuarray.compiler.kernels.linalg.numbers import Number
 from gpuarray.compiler.math.exponents import OF_NONFINITE, OF_ZERO
@@ -15,6 +15,7 @@ from gpuarray.compiler.wgsl.control import Variable
 from gpuarray.compiler.wgsl.scalar import Value, constant, convert, larger, select, smaller
 from gpuarray.compiler.wgsl.types import I32
 from gpuarray.graph.node import Node
+from gpuarray.runtime.traits import Traits
 
 #: This many columns keep a GPU busy with a thread each.
 _MANY = 1 << 14
@@ -29,17 +30,19 @@ class System(NamedTuple):
     batch: int
     order: int
     columns: int
+    #: What `idle_threads` gives.
+    idle: int
 
     def solved(self) -> tuple[Node, Span]:
         """The solutions, and a flag that is set if a matrix is singular."""
-        work, _, batch, order, columns = self
-        work, sides = triangular.solve_upper(work, batch, order, columns), columns - order
+        work, _, batch, order, columns, idle = self
+        work, sides = triangular.solve_upper(work, batch, order, columns, idle), columns - order
         arguments = {"works": work, "results": Span.dense(None, order, sides)}
         job = Work(batch * order * sides, 1, {**arguments, "order": order, "sides": sides})
         return kernel(_unscale_solutions, job, result=job.tasks), work.flag(batch)
 
 
-def eliminate(matrices: Span, right: Span | None, batch: int, order: int, sides: int) -> System:
+def eliminate(traits: Traits, matrices: Span, right: Span | None, batch: int, order: int, sides: int) -> System:
     """Without `right`, the right-hand sides are the first columns of the identity."""
     columns, lifts = order + sides, Span.dense(None, order, 1)
     job = Work(batch * order, _team(batch * order, order), {"matrices": matrices, "lifts": lifts, "order": order})
@@ -55,7 +58,8 @@ def eliminate(matrices: Span, right: Span | None, batch: int, order: int, sides:
     team = _team(batch * columns, order)
     job = Work(batch * columns, team, {**spans, "order": order, "columns": columns, "is_identity": right is None})
     work = work.on(kernel(_scale_columns, job, result=batch * work.apart + 1))
-    return System(lu.eliminate(work, batch, order, columns), lifts, batch, order, columns)
+    idle = idle_threads(traits)
+    return System(lu.eliminate(work, batch, order, columns, idle), lifts, batch, order, columns, idle)
 
 
 def _team(lines: int, length: int) -> int:

@@ -16,8 +16,8 @@ from gpuarray.graph.node import Node
 
 #: A thread updates a square of this side.
 BLOCK = 4
-#: Up to this many right-hand sides in all, each gets a workgroup and not a thread, which would leave the GPU idle.
-_FEW_SIDES = 1024
+#: With this many idle threads for each right-hand side, each gets a workgroup and not a thread.
+_IDLE_FOR_A_SIDE = 64
 #: The steps of a workgroup's substitution whose factors are loaded together, so that they share one wait.
 _AHEAD = 4
 
@@ -94,10 +94,10 @@ def panel_width(order: int, dtype: DType) -> int:
 
 
 @blocked
-def solve_upper(work: Span, batch: int, order: int, columns: int) -> Span:
+def solve_upper(work: Span, batch: int, order: int, columns: int, idle: int) -> Span:
     """From `[U | B]`, of `columns` in all, to `[U | X]` with `U X = B`. What lies below the diagonal is ignored."""
     width, sides = panel_width(order, work.base.dtype), columns - order
-    by_workgroup = order > width and batch * sides <= _FEW_SIDES
+    by_workgroup = order > width and batch * sides * _IDLE_FOR_A_SIDE <= idle
     width = WORKGROUP_SIZE if by_workgroup else width
     for start in reversed(range(0, order, width)):
         count = min(width, order - start)

@@ -60,7 +60,7 @@ def cholesky(stack: GPUArray, upper: bool) -> tuple[GPUArray, GPUArray]:
 
 def _solved(stack: GPUArray, right: GPUArray | None) -> tuple[GPUArray, GPUArray]:
     like, sides = (stack, None) if right is None else (right, source_of(right))
-    solution, flag = systems.eliminate(source_of(stack), sides, *like.shape).solved()
+    solution, flag = systems.eliminate(stack.device._engine.traits, source_of(stack), sides, *like.shape).solved()
     return holding(solution, like), _flag(flag, stack)
 
 
@@ -87,7 +87,7 @@ def inverse(stack: GPUArray) -> tuple[GPUArray, GPUArray]:
 @primitive(lambda stack: [spec(stack, len(stack)), Spec((len(stack),), dtypes.int32, stack.device)])
 def _determinant(stack: GPUArray) -> tuple[GPUArray, GPUArray]:
     batch, order, _ = stack.shape
-    system = systems.eliminate(source_of(stack), None, batch, order, 0)
+    system = systems.eliminate(stack.device._engine.traits, source_of(stack), None, batch, order, 0)
     lifts = view_of(system.lifts, (batch, order, 1), stack)
     work = view_of(system.work, (batch, order + 1, order), stack)
     factors = stacks.diagonal(work)

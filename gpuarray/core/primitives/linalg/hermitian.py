@@ -1,7 +1,7 @@
 """The primitive of Hermitian eigenpairs: Jacobi's method for small matrices, and otherwise divide and conquer."""
 
 from gpuarray.compiler.kernels.linalg import jacobi, secular, triangular, tridiagonal
-from gpuarray.compiler.kernels.linalg.kernels import Span
+from gpuarray.compiler.kernels.linalg.kernels import Span, idle_threads
 from gpuarray.core.array import GPUArray
 from gpuarray.core.composites import real
 from gpuarray.core.primitive import bind, primitive
@@ -93,7 +93,7 @@ def _reflected(reflectors: GPUArray, taus: GPUArray, vectors: GPUArray) -> GPUAr
     products, (row, column) = weighted @ columns, stacks.grid(size, 2 * size, vectors)
     ones = cast((column == row) | (column == row + size), vectors.dtype)
     system = where(column > row, padded(products, (size, 2 * size)), 0) + ones
-    solved = triangular.solve_upper(span_of(system), *system.shape)
+    solved = triangular.solve_upper(span_of(system), *system.shape, idle_threads(system.device._engine.traits))
     inverse = view_of(solved.at(0, size), products.shape, products)
     left, right = (views.copy(factor, (batch, groups, size, order)) for factor in (columns.mT, inverse @ weighted))
     for group in reversed(range(groups)):
