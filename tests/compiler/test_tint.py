@@ -85,6 +85,15 @@ def test_each_kind_of_kernel(request, monkeypatch, name):
         assert_valid(PROGRAMS[name](x.real if name == "rfft" else x), traits, paged=dtype == xp.float32)
 
 
+@pytest.mark.parametrize("shape", [(9,), (9000,), (9000, 2)], ids=str)
+def test_accumulating_scatters(request, shape):
+    cases = itertools.product((xp.add, xp.minimum), (xp.int64, xp.float32, xp.float64), (WEAKEST, NVIDIA))
+    for function, dtype, traits in chosen(request, cases, 1):
+        x = xp.asarray(np.ones(shape, dtype))
+        function.at(x, xp.arange(shape[0]) // 2, x * 2)
+        assert_valid(x, traits)
+
+
 @each_dtype(ALL_DTYPES)
 def test_each_ufunc_and_cast(request, dtype):
     x, y = (xp.asarray(np.ones(9, dtype)) for _ in range(2))
