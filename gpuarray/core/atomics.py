@@ -13,8 +13,9 @@ from gpuarray.runtime.traits import Traits
 
 #: Totals beside the array are cleared and read in full. Past this many, and this many for each value, a sort wins.
 _FEW_TOTALS, _TOTALS_PER_VALUE = 1 << 20, 4
-#: In fixed point, rows of this many columns are slower than a sort of their keys, once there are this many values.
-_WIDE_ROW, _MANY_VALUES = 16, 1 << 22
+#: A sort of the keys of wide rows moves less memory than fixed point. That repays its launches from this many values
+#: and totals on.
+_WIDE_ROW, _MANY = 16, 1 << 25
 
 
 def folded(op: str, x: Node, keys: Node, values: Node, fast: bool, traits: Traits) -> Node | None:
@@ -29,7 +30,7 @@ def folded(op: str, x: Node, keys: Node, values: Node, fast: bool, traits: Trait
         return None
     if op != "add":
         return _extreme(op, x, columns, _positions(keys, columns, x.size), values)
-    if (columns >= _WIDE_ROW and values.size >= _MANY_VALUES) or 4 * fixed_words(dtype) * x.size > traits.page_bytes:
+    if (columns >= _WIDE_ROW and values.size + x.size >= _MANY) or 4 * fixed_words(dtype) * x.size > traits.page_bytes:
         return None
     return _in_fixed_point(x, columns, _positions(keys, columns, x.size), values)
 

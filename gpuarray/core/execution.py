@@ -3,6 +3,7 @@
 import functools
 import struct
 import threading
+from collections import deque
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -42,6 +43,8 @@ thread = _Thread()
 observers: list[Callable[[Device, Step, int], None]] = []
 #: Each is told when the memory in use on a device has grown past its pool's mark.
 on_growth: list[Callable[[Device], None]] = []
+#: The serials of the last flags that were found false, so that the same check is not made again.
+passed_flags = deque[int](maxlen=64)
 
 
 def upload(device: Device, host: NDArray[Any]) -> Node:
@@ -81,6 +84,8 @@ def verify(device: Device, node: Node) -> None:
         for check in node.checks:
             if check.failed is not None:
                 failed = download(device, check.failed, 0, ())
+                if not failed:
+                    passed_flags.extend((check.failed.serial, *(check.original or check).parts))
                 if check.harmless or not failed:
                     check.failed = None
                 if check.original is not None and not failed:

@@ -131,6 +131,16 @@ def test_keys_and_values_are_computed_in_the_scatter():
     assert_same(totals, want)
 
 
+@pytest.mark.parametrize("key", ["[:, i]", "[i[:, None], i]", "[2, i]", "[[1, 1, 0]]", "[::-2, None, 3]", "[i > 1]"])
+def test_any_index_takes_one_scatter(key):
+    want, picks = np.ones((6, 5), np.int32), np.array([0, 4, 4, -1, 2, 0])
+    x = xp.asarray(want)
+    xp.subtract.at(x, eval(f"s{key}", {"s": np.s_, "i": xp.asarray(picks)}), 3)
+    np.subtract.at(want, eval(f"s{key}", {"s": np.s_, "i": picks}), 3)
+    assert sum("scatter add" in kernel.operations for kernel in xp.explain(x).kernels) == 1
+    assert_same(x, want)
+
+
 def test_operands_may_read_the_array():
     host = np.random.default_rng(6).integers(0, 9000, 9000)
     x = xp.asarray(host)

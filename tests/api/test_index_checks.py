@@ -106,6 +106,15 @@ def test_uses_of_one_index_share_a_check_until_it_changes():
     assert_same(first + second, 3 * TABLE[[1, -2, 9]])
 
 
+def test_a_check_that_has_passed_is_not_made_again():
+    table, rows, columns = xp.asarray(TABLE), xp.asarray([1, -2, 9]), xp.asarray([0, 3, 4])
+    assert_same(table[rows] + table[columns], TABLE[[1, -2, 9]] + TABLE[[0, 3, 4]])
+    assert not checks(table[rows] + table[columns])
+    for _ in range(2):
+        with pytest.raises(IndexError):
+            np.asarray(table[:9][rows])
+
+
 def test_a_replay_checks_the_indices_that_it_is_given():
     table, pick = (
         xp.asarray(TABLE),

@@ -33,6 +33,7 @@ from gpuarray.core.primitives.sort import sort_order
 from gpuarray.core.primitives.writes import check_writable, write_at
 from gpuarray.graph import dtypes
 from gpuarray.graph.dtypes import KIND, RANK, DType
+from gpuarray.graph.layout import Layout, Shape
 
 Ufunc = ufunc[Any]
 _FOLDS = {"add": "add", "subtract": "add", "maximum": "maximum", "minimum": "minimum"}
@@ -212,7 +213,7 @@ def at(function: Ufunc, a: GPUArray, indices: Any, b: Any) -> None:
         raise ValueError(f"{name} needs a second operand" if b is None else f"{name} takes no second operand")
     check_out(a)
     check_writable(a)
-    if function.__name__ in _FOLDS and _fold_rows(function, a, indices, _values(name, a, b)):
+    if function.__name__ in _FOLDS and _fold_at(function, a, indices, _values(name, a, b)):
         return
     places = sources.positions(a._strided, a.device)[indices]
     values = places if b is None else broadcast_to(_values(name, a, b), places.shape)
@@ -241,23 +242,29 @@ def at(function: Ufunc, a: GPUArray, indices: Any, b: Any) -> None:
     write_at(a, choose(is_last, keys, tables.NOWHERE), result)
 
 
-def _fold_rows(function: Ufunc, a: GPUArray, indices: Any, values: GPUArray) -> bool:
-    """`at` by the accumulating scatter, if the index is integer arrays for the leading axes. Tells whether it was."""
-    op, parts = function.__name__, indices if isinstance(indices, tuple) else (indices,)
-    dtype, name = _working_dtype(function, a, values), f"{op}.at"
-    are_integers = all(isinstance(one, GPUArray | np.ndarray) and one.dtype.kind in "iu" for one in parts)
-    if not are_integers or not 0 < len(parts) <= a.ndim or KIND[a.dtype] == "b" or not a.size:
+def _fold_at(function: Ufunc, a: GPUArray, indices: Any, values: GPUArray) -> bool:
+    """`at` by the accumulating scatter, if the dtypes allow it. Tells whether they did."""
+    op, dtype = function.__name__, _working_dtype(function, a, values)
+    if KIND[a.dtype] == "b" or not a.size or RANK[KIND[dtype]] != RANK[KIND[a.dtype]]:
         return False
-    if RANK[KIND[dtype]] != RANK[KIND[a.dtype]] or len({one.shape for one in parts}) > 1:
-        return False
-    keys, row = from_front(name, parts[0], a.shape[0], "raise", a.device), a.shape[len(parts) :]
-    for one, length in zip(parts[1:], a.shape[1:], strict=False):
-        keys = keys * length + from_front(name, one, length, "raise", a.device)
+    keys, row = _keys(f"{op}.at", a, indices)
     terms = cast(cast(values, dtype), accumulator(dtype))
     terms = broadcast_to(-terms if op == "subtract" else terms, (*keys.shape, *row))
-    rows, keys = views.copy(a, (math.prod(a.shape[: len(parts)]), *row)), reshape(keys, -1)
+    rows, keys = views.copy(a, (math.prod(a.shape[: a.ndim - len(row)]), *row)), reshape(keys, -1)
     a[...] = views.copy(scatter_fold(_FOLDS[op], rows, keys, reshape(terms, (keys.size, *row))), a.shape)
     return True
+
+
+def _keys(name: str, a: GPUArray, indices: Any) -> tuple[GPUArray, Shape]:
+    """The numbers of the rows that an index picks, and a row's shape: one element, but for arrays on leading axes."""
+    parts = indices if isinstance(indices, tuple) else (indices,)
+    are_integers = all(isinstance(one, GPUArray | np.ndarray) and one.dtype.kind in "iu" for one in parts)
+    if not are_integers or not 0 < len(parts) <= a.ndim or len({one.shape for one in parts}) > 1:
+        return sources.positions(Layout.dense(a.shape), a.device)[indices], ()
+    keys = from_front(name, parts[0], a.shape[0], "raise", a.device)
+    for one, length in zip(parts[1:], a.shape[1:], strict=False):
+        keys = keys * length + from_front(name, one, length, "raise", a.device)
+    return keys, a.shape[len(parts) :]
 
 
 def _working_dtype(function: Ufunc, a: GPUArray, values: GPUArray) -> DType:

@@ -1,6 +1,6 @@
 """The primitive that checks an array of indices, and counts them from the front.
 
-It leaves out what the indices cannot need, and the uses of one array share a check.
+It leaves out what the indices cannot need, and the uses of one array share a check, also after it has passed.
 """
 
 import weakref
@@ -28,9 +28,11 @@ class _Known(NamedTuple):
     bounds: Interval
     #: What was recording, since a replay may be given other indices.
     recorder: weakref.ref[Any] | None
-    #: The layout and the length that were checked, and the flag. That reads the node, so it must not be kept alive.
-    use: tuple[Layout | None, int]
-    failed: weakref.ref[Node] | None
+    #: The layout and the length that were checked.
+    use: tuple[Layout, int] | None = None
+    #: The flag, which reads the node and so must not be kept alive, and its serial.
+    failed: weakref.ref[Node] | None = None
+    serial: int = -1
 
 
 _known = weakref.WeakKeyDictionary[Node, _Known]()
@@ -38,22 +40,24 @@ _known = weakref.WeakKeyDictionary[Node, _Known]()
 
 @primitive(lambda indices, *_: Spec(indices.shape, uint32, indices.device))
 def _from_front(indices: GPUArray, length: int, message: str) -> GPUArray:
-    root, use, active = indices._root._node, (indices._layout, length), execution.thread.recorder
-    recorder, known = None if active is None else weakref.ref(active), _known.get(root)
+    base, layout, active = indices._root, indices._strided, execution.thread.recorder
+    root, recorder = base._node, None if active is None else weakref.ref(active)
+    known = _known.get(root)
     if known is None or known.recorder != recorder:
-        known = _Known(interval(root), recorder, use, None)
-    (low, high), node = known.bounds, indices._read()
-    result, failed = graph.cast(node, uint32), None
+        known = _known[root] = _Known(interval(root), recorder)
+    (low, high), node, is_same_use = known.bounds, base._track(graph.view(root, layout)), known.use == (layout, length)
+    result = graph.cast(node, uint32)
     if low < 0:
         wrapped = Node("add", uint32, node.size, (result, graph.constant(np.uint32(length), node.size)))
         result = Node("where", uint32, node.size, (_is_below(node, 0), wrapped, result))
-    if node.size and (low < -length or high >= length):
-        failed = known.failed() if known.failed and known.use == use else None
-        failed = failed or _any_outside(_without_repeats(indices), known.bounds, length)
+    if node.size and (low < -length or high >= length) and not (is_same_use and known.serial in execution.passed_flags):
+        failed = known.failed() if known.failed and is_same_use else None
+        if failed is None:
+            failed = _any_outside(base._track(graph.view(root, _without_repeats(layout))), known.bounds, length)
+            _known[root] = _Known(known.bounds, recorder, (layout, length), weakref.ref(failed), failed.serial)
         result = graph.twin(node) if result is node else result
         result.checks = graph.merged(result.checks, (Check(failed, IndexError, message),))
         result.depth = max([result.depth, *[check.failed.depth for check in result.checks if check.failed]])
-    _known[root] = _Known(known.bounds, recorder, use, weakref.ref(failed) if failed else None)
     return GPUArray._of(result, indices._shape, indices._device)
 
 
@@ -68,11 +72,9 @@ def as_indices(places: GPUArray, length: int) -> GPUArray:
     return cast(compute("minimum", uint32, places, last), dtypes.int64)
 
 
-def _without_repeats(x: GPUArray) -> Node:
-    shape, strides, offset = x._strided
-    return x._view(
-        Layout(tuple([n if step else 1 for n, step in zip(shape, strides, strict=True)]), strides, offset)
-    )._read()
+def _without_repeats(layout: Layout) -> Layout:
+    shape, strides, offset = layout
+    return Layout(tuple([n if step else 1 for n, step in zip(shape, strides, strict=True)]), strides, offset)
 
 
 def _is_below(node: Node, limit: int) -> Node:
