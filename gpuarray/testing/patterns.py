@@ -102,7 +102,9 @@ def _components(b: Builder, x: str, host: Array) -> None:
     for _ in range(rng.randint(2, 5)):
         one, other, kind = recent[-1], rng.choice(recent), rng.randrange(6)
         if kind == 0:
-            pieces = [combine(b, picked(one), picked(other)) for _ in range(count)]
+            wide = rng.randint(1, count - 1)
+            pieces = [combine(b, picked(one), picked(other)) for _ in range(count - wide)]
+            pieces.insert(rng.randint(0, len(pieces)), b.define(f"{combine(b, one, other)}[{before}:{wide}]"))
             new = b.define(f"xp.concat([{', '.join(pieces)}], axis={axis})")
         elif kind == 1 and KIND[host.dtype] in "iuf":
             name = rng.choice(("sum", "max", "min"))

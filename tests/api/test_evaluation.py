@@ -103,6 +103,15 @@ def test_more_workgroups_than_one_dimension_holds():
     assert np.array_equal(np.asarray(pairs), np.broadcast_to(host.astype(np.int8) + 1, pairs.shape))
 
 
+def test_fast_math_finds_small_powers_by_products():
+    host, exponents = np.linspace(0.3, 3, 50, dtype=np.float32), (1, 3, 4, 7, 12, -6, 1.5, -0.5, -2.5)
+    with xp.fast_math():
+        powers = [xp.asarray(host) ** exponent for exponent in exponents]
+    assert not any("pow" in kernel.operations for kernel in xp.explain(*powers).kernels)
+    xp.evaluate(*powers)
+    np.testing.assert_allclose([*map(np.asarray, powers)], [host**exponent for exponent in exponents], 2e-6)
+
+
 def test_fast_math_belongs_to_the_operations_written_in_the_block():
     x = xp.asarray(HOST)
     with xp.fast_math():

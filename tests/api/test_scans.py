@@ -162,3 +162,21 @@ def test_errors():
         xp.diff(x, prepend=xp.ones((3, 1)))
     with pytest.raises(ValueError, match="diff"):
         xp.diff(x[0, 0])
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "shape", "axis"),
+    [
+        ("maximum", xp.float32, (3, 20_000), 1),
+        ("minimum", xp.float64, (300, 5), 0),
+        ("maximum", xp.int8, (7, 50), 1),
+    ],
+    ids=str,
+)
+def test_running_extremes_are_scans(name, dtype, shape, axis):
+    host = (np.random.default_rng(0).standard_normal(shape) * 30).astype(dtype)
+    if host.dtype.kind == "f":
+        host[0], host[1, shape[1] // 2] = host[0] * 1e-42, np.nan
+    got = getattr(xp, name).accumulate(xp.asarray(host), axis)
+    assert xp.explain(got).kernels[-1].operations.count(f"scan {name}") == 1
+    assert_same(got, getattr(np, name).accumulate(host, axis))

@@ -189,6 +189,14 @@ def test_stacks_of_small_matrices_are_multiplied_in_one_kernel():
     assert fused_kernels(program, normal(2, 2), normal(5000, 2, 2)) == 1
 
 
+def test_blocks_of_several_components_are_joined_in_their_kernel():
+    def program(s, x):
+        q = s(xp.concat([s(x.sum(1, keepdims=True)), s(x[:, ::-1] * x)], axis=1))
+        return q / s(q.max(1, keepdims=True))
+
+    assert fused_kernels(program, normal(5000, 3)) == 1
+
+
 def test_two_stacks_and_a_plain_result_share_a_kernel():
     def program(s, x):
         length = s(xp.linalg.norm(x, axis=1, keepdims=True))
@@ -205,6 +213,19 @@ def test_the_same_work_on_the_same_arrays_is_done_once():
         return s(xp.cumsum(x, 1))[:, 1:] - s(xp.cumsum(x, 1))[:, :-1]
 
     assert fused_kernels(program, normal(100, 50)) == 2
+
+
+def test_work_with_equal_scalars_is_done_once_until_they_differ():
+    host = np.arange(5000, dtype=np.int32).reshape(100, 50)
+    x = xp.asarray(host)
+
+    def program(x, first, second):
+        return (x * first).cumsum(1)[:, 1:] - (x * second).cumsum(1)[:, :-1]
+
+    for scalars, kernels in [((2, 2), 2), *[((3, 3), 2)] * 9, ((3, 4), 3), ((5, 5), 3)]:
+        with counting() as change:
+            assert_same(program(x, *scalars), program(host, *scalars))
+        assert change.dispatches == kernels
 
 
 def test_a_large_cheap_value_is_computed_by_each_kernel_that_reads_it():

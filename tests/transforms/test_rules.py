@@ -173,6 +173,7 @@ for name in ["sum", "prod", "max", "min", "mean", "std"]:
 case("prod of zeros", lambda x: x.prod(1), with_zeros(6, 4))
 case("complex folds", lambda x: [x.sum(0) ** 2, x.prod()], complex_(2, 3))
 case("cumsum", lambda x: x.cumsum(0) * x.cumsum(1), real(3, 4))
+case("running extremes", lambda x: xp.maximum.accumulate(x, 1) * xp.minimum.accumulate(x), real(3, 5))
 case("cumprod", lambda x: x.cumprod(1), with_zeros(4, 5))
 case("bincount", lambda w: xp.histogram(w, 3, (-2.0, 1.0), weights=w * w)[0], real(7))
 for name in ["add", "multiply", "maximum", "minimum"]:

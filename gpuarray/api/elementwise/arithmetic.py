@@ -17,10 +17,14 @@ from gpuarray.api.elementwise.ufunc import ufunc, universal
 from gpuarray.core.array import GPUArray, Operand
 from gpuarray.core.dtypes import promotes_as_numpy
 from gpuarray.core.host import scalar_kind
+from gpuarray.core.primitive import thread
 from gpuarray.core.primitives import sources, views
 from gpuarray.core.primitives.elementwise import cast, compute
 from gpuarray.graph import dtypes
-from gpuarray.graph.dtypes import KIND, RANK, real_part
+from gpuarray.graph.dtypes import KIND, RANK, float32, real_part
+
+#: Under `fast_math`, these powers are found by products and a root.
+_FAST_EXPONENTS = frozenset(halves / 2 for halves in range(-24, 25) if halves)
 
 
 def _unless_kind(kinds: str, op: str, x: Any) -> GPUArray:
@@ -115,7 +119,21 @@ def pow(x1: Operand, x2: Operand, /) -> GPUArray:
             return sqrt(base)
         if x2 == -1:
             return divide(1, base)
+        if thread.fast and base.dtype == float32 and x2 in _FAST_EXPONENTS:
+            return _by_squaring(base, float(x2))  # type: ignore[arg-type]
     return apply("pow", x1, x2)
+
+
+def _by_squaring(base: GPUArray, exponent: float) -> GPUArray:
+    """For a multiple of one half, but for 0."""
+    if exponent < 0:
+        return divide(1, _by_squaring(base, -exponent))
+    if exponent <= 1:
+        return sqrt(base) if exponent < 1 else positive(base)
+    if exponent % 2:
+        rest = exponent % 1 or 1
+        return multiply(_by_squaring(base, exponent - rest), _by_squaring(base, rest))
+    return square(_by_squaring(base, exponent / 2))
 
 
 @universal()

@@ -29,6 +29,7 @@ from gpuarray.core.primitives import sources, tables, views
 from gpuarray.core.primitives.accumulate import scatter_fold
 from gpuarray.core.primitives.checks import checked, with_errors_of
 from gpuarray.core.primitives.elementwise import cast
+from gpuarray.core.primitives.scan import scan
 from gpuarray.core.primitives.sort import sort_order
 from gpuarray.core.primitives.writes import check_writable, write_at
 from gpuarray.graph import dtypes
@@ -129,7 +130,10 @@ def accumulate(function: Ufunc, array: Any, axis: int, dtype: Any, out: Any) -> 
     axis = _one_axis(name, axis, x)
     if kind in ("add", "multiply"):
         return (statistics.cumsum if kind == "add" else statistics.cumprod)(x, axis, dtype, out)
-    x = moveaxis(_terms(function, x, dtype, out), axis, -1)
+    x = _terms(function, x, dtype, out)
+    if kind in ("minimum", "maximum") and KIND[x.dtype] != "c":
+        return deliver(cast(scan(kind, x, axis, accumulator(x.dtype)), x.dtype), out, "unsafe")
+    x = moveaxis(x, axis, -1)
     if kind == "subtract":
         signed = choose(sources.coordinates(x.shape, x.ndim - 1, x.device) == 0, x, -x)
         result = statistics.cumsum(signed, -1, x.dtype)

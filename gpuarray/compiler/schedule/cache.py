@@ -58,6 +58,8 @@ class Plans:
         self.cuts: dict[bool, list[recurrence.Segment]] = {}
         #: It is known to need no cuts if it is read.
         self.is_uncut = False
+        #: Scalars that were equal have never turned out to differ.
+        self.trusts_scalars = True
 
 
 class Entry:
@@ -131,13 +133,16 @@ class PlanCache:
                     return general, arguments
             cached = self._make(plans, graph, is_exact)
         arguments = cached.plan.arguments(nodes, numbers)
-        assert arguments is not None
+        if arguments is None:
+            assert plans.trusts_scalars
+            plans.trusts_scalars, plans.exact, plans.general = False, {}, []
+            return self.plan(plans, graph, is_exact)
         return cached, arguments
 
     def _make(self, plans: Plans, graph: Graph, is_exact: bool) -> Cached:
         nodes, numbers = graph
         self._count(len(nodes))
-        plan = make_plan(plans.structure, graph, plans.held, self.traits)
+        plan = make_plan(plans.structure, graph, plans.held, self.traits, (), plans.trusts_scalars)
         cached = plans.exact[numbers] = Cached(plan)
         plans.free.update(at for at, number in enumerate(numbers) if number != plans.first_numbers[at])
         if len(plans.exact) >= _VARIED and plans.attempts < _MAX_GENERAL_PLANS and not (is_exact or plan.is_paged):
@@ -146,7 +151,7 @@ class PlanCache:
 
     def _generalise(self, plans: Plans, graph: Graph, exact: Plan) -> None:
         plans.attempts += 1
-        general = make_plan(plans.structure, graph, plans.held, self.traits, plans.free)
+        general = make_plan(plans.structure, graph, plans.held, self.traits, plans.free, plans.trusts_scalars)
         # A Symbol never finds a plain number in a dict, so what is equal by chance may come out as another kernel.
         if _outline(general) == _outline(exact) and general.arguments(*graph) == exact.arguments(*graph):
             fixed = [at for at in range(len(graph[1])) if at not in plans.free]

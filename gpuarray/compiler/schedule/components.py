@@ -15,7 +15,15 @@ from typing import Any, NamedTuple, TypeAlias
 from gpuarray.compiler.schedule.fusion import longest
 from gpuarray.compiler.schedule.groups import node_weight
 from gpuarray.compiler.schedule.placing import Placement
-from gpuarray.compiler.schedule.short_axes import Split, component_of, is_short_axis, split_by, split_of_view
+from gpuarray.compiler.schedule.scalars import Scalars
+from gpuarray.compiler.schedule.short_axes import (
+    MAX_COMPONENTS,
+    Split,
+    component_of,
+    is_short_axis,
+    split_by,
+    split_of_view,
+)
 from gpuarray.compiler.schedule.short_reductions import is_short, written_out
 from gpuarray.compiler.schedule.survey import Survey, resurveyed, unevaluated
 from gpuarray.graph.dtypes import DType
@@ -34,10 +42,17 @@ _Request: TypeAlias = tuple[Node, Split, int]
 
 
 class Stack(NamedTuple):
-    """The components that make up a node."""
+    """The blocks that make up a node. Each has one or more of its components."""
 
     blocks: tuple[Node, ...]
     split: Split
+
+
+def joined(blocks: tuple[Node, ...], rows: int) -> Stack | None:
+    """Of matrices side by side, if they are whole components: single columns if there are few, or else equal parts."""
+    widths = [block.size // rows for block in blocks]
+    inner = 1 if sum(widths) <= MAX_COMPONENTS else min(widths)
+    return None if any(width % inner for width in widths) else Stack(blocks, Split(sum(widths) // inner, inner))
 
 
 class _TooLarge(Exception):
@@ -45,7 +60,12 @@ class _TooLarge(Exception):
 
 
 def in_components(
-    graph: Survey, kept: set[Node], stored: set[Node], joins: Mapping[Node, Stack], traits: Traits
+    graph: Survey,
+    kept: set[Node],
+    stored: set[Node],
+    joins: Mapping[Node, Stack | None],
+    scalars: Scalars,
+    traits: Traits,
 ) -> tuple[Survey, dict[Node, Node]] | None:
     """An equivalent graph, and its node for each old one that it has whole. None if it would be no different.
 
@@ -59,7 +79,7 @@ def in_components(
             needed.update(() if node in stacks else node.stored_inputs)
     order = _in_program_order([node for node in graph.order if node in live])
     last_readers = {source: rank for rank, node in enumerate(order) for source in node.inputs}
-    builder = _Builder(_MAX_NODES + _MAX_GROWTH * len(live), traits)
+    builder = _Builder(_MAX_NODES + _MAX_GROWTH * len(live), scalars, traits)
     wholes: dict[Node, Node] = {}
     firsts: dict[Node, Node] = {}
     try:
@@ -94,7 +114,7 @@ def _in_program_order(order: list[Node]) -> list[Node]:
     return sorted(order, key=times.__getitem__)
 
 
-def _as_stack(node: Node, joins: Mapping[Node, Stack]) -> Stack | None:
+def _as_stack(node: Node, joins: Mapping[Node, Stack | None]) -> Stack | None:
     stack = joins.get(node)
     if isinstance(node.detail, Placement) and (found := split_by(node.detail.layouts, node.size)):
         split, numbers = found
@@ -109,8 +129,8 @@ def _is_elementwise(node: Node) -> bool:
 class _Builder:
     """Makes the new graph. Asked twice for the same operation on the same nodes, it gives the same node."""
 
-    def __init__(self, most: int, traits: Traits) -> None:
-        self._most, self._traits = most, traits
+    def __init__(self, most: int, scalars: Scalars, traits: Traits) -> None:
+        self._most, self._scalars, self._traits = most, scalars, traits
         self._made: dict[tuple[Any, ...], Node] = {}
         self._components: dict[_Request, Node] = {}
         #: The axis along which a node is best computed, as it follows from a stack or a broadcast along that.
@@ -151,8 +171,11 @@ class _Builder:
     def _make(
         self, op: Any, dtype: DType, size: int, inputs: tuple[Node, ...], detail: Any, fast: bool = False
     ) -> Node:
-        key = op, dtype, size, inputs, type(detail), detail, fast
-        if key not in self._made:
+        operands = tuple([(one.dtype, self._scalars.key(one)) if one.op == CONSTANT else one for one in inputs])
+        key = op, dtype, size, operands, type(detail), detail, fast
+        if key in self._made:
+            self._scalars.assume_equal(inputs, self._made[key].inputs)
+        else:
             node = self._made[key] = self._noted(Node(op, dtype, size, inputs, detail, fast))
             if split := self._split_of(node):
                 self._splits[node] = split
@@ -181,15 +204,19 @@ class _Builder:
         return new
 
     def stack(self, blocks: tuple[Node, ...], split: Split) -> Node:
-        self.has_gained = True
-        return self._make(STACK, blocks[0].dtype, split.length * blocks[0].size, blocks, split.inner)
+        self.has_gained, size = True, sum(block.size for block in blocks)
+        components: list[Node] = []
+        for block in blocks:
+            own = split._replace(length=block.size * split.length // size)
+            components += [self._component((block, own, n)) for n in range(own.length)] if own.length > 1 else [block]
+        return self._make(STACK, blocks[0].dtype, size, tuple(components), split.inner)
 
     def stacked(self, node: Node) -> Node:
         """An equivalent to store. If it has a short axis, one thread computes all the components."""
         split = self._splits.get(node)
         if split is None or node.op == STACK or node in self.opaque or not split.suits(node.dtype):
             return node
-        return self.stack(tuple([self._component((node, split, n)) for n in range(split.length)]), split)
+        return self.stack((node,), split)
 
     def own(self, node: Node, may_be_shared: bool) -> Node:
         """An equivalent that stands for no other node of the program."""

@@ -10,13 +10,15 @@ from typing import Any, NamedTuple, TypeAlias
 
 from gpuarray.compiler.kernels.launch import ConstantWord, Launch, Step
 from gpuarray.compiler.schedule import hazards
-from gpuarray.compiler.schedule.components import Stack, in_components
+from gpuarray.compiler.schedule.components import Stack, in_components, joined
 from gpuarray.compiler.schedule.costs import cost
 from gpuarray.compiler.schedule.expansion import expanded
 from gpuarray.compiler.schedule.fusion import fuse
 from gpuarray.compiler.schedule.groups import Group
 from gpuarray.compiler.schedule.joining import Join
-from gpuarray.compiler.schedule.short_axes import FEWEST_ELEMENTS, Split
+from gpuarray.compiler.schedule.lowering import LARGE
+from gpuarray.compiler.schedule.scalars import Scalar, Scalars
+from gpuarray.compiler.schedule.short_axes import FEWEST_ELEMENTS
 from gpuarray.compiler.schedule.steps import elementwise, product, reduction, rows, scan, scatter
 from gpuarray.compiler.schedule.structure import Graph, Structure
 from gpuarray.compiler.schedule.survey import Survey, survey
@@ -64,7 +66,7 @@ class Plan(NamedTuple):
     states: list[int]
     #: Whether an array has several pages.
     is_paged: bool
-    #: A function of a graph's nodes and numbers. It gives None if the plan does not hold for those numbers.
+    #: A function of a graph's nodes and numbers. It gives None if the plan does not hold for them.
     arguments: Callable[[list[Node], tuple[int, ...]], Arguments | None]
 
     def slots(self, nodes: list[Node], sizes: Sequence[int]) -> list[Any]:
@@ -74,17 +76,17 @@ class Plan(NamedTuple):
         return slots
 
 
-class _Scalar(NamedTuple):
-    """Stands for a word of the constant at some place of the graph."""
-
-    place: int
-    word: int
-
-
-def make_plan(structure: Structure, graph: Graph, held: bytes, traits: Traits, free: Collection[int] = ()) -> Plan:
+def make_plan(
+    structure: Structure,
+    graph: Graph,
+    held: bytes,
+    traits: Traits,
+    free: Collection[int] = (),
+    trusts_scalars: bool = True,
+) -> Plan:
     """The plan holds for other values of the numbers at the positions `free`, as far as they lead to the same choices.
 
-    `held` is what `Structure.held` says of the graph.
+    `held` is what `Structure.held` says of the graph. If it `trusts_scalars`, it may count on some to stay equal.
     """
     trace = Trace()
     copies, joins = _copy(structure, graph[0], _with_symbols(graph[1], free, trace), traits)
@@ -96,7 +98,10 @@ def make_plan(structure: Structure, graph: Graph, held: bytes, traits: Traits, f
     for node in surveyed.order:
         if node.op is not CONSTANT and node.size > MAX_ELEMENTS:
             check_fits(node.dtype, node.size)
-    groups, equivalents = _grouped(surveyed, roots, joins, traits)
+    scalars = Scalars(graph[0] if trusts_scalars else None)
+    groups, equivalents = _grouped(surveyed, roots, joins, scalars, traits)
+    for test in scalars.assumptions() if equivalents else ():
+        trace.guard(test, True)
     places = {equivalents.get(copy, copy): place for place, copy in enumerate(copies)}
     steps = [step for group in groups for step in _steps(group, traits, structure, places)]
     used = dict.fromkeys(node for step in steps for node in _nodes_of(step))
@@ -114,14 +119,15 @@ def make_plan(structure: Structure, graph: Graph, held: bytes, traits: Traits, f
 
 
 def _grouped(
-    graph: Survey, roots: list[Node], joins: dict[Node, Stack], traits: Traits
+    graph: Survey, roots: list[Node], joins: dict[Node, Stack | None], scalars: Scalars, traits: Traits
 ) -> tuple[list[Group], dict[Node, Node]]:
     """The quickest kernels. If they are those of another graph, also its node for some of this one's."""
     groups = fuse(graph, traits)
-    if (len(groups) > 1 or joins) and any(node.size >= FEWEST_ELEMENTS for node in graph.order):
+    largest = max(node.size for node in graph.order)
+    if largest >= (FEWEST_ELEMENTS if len(groups) > 1 or joins else LARGE):
         stored = {node for group in groups for node in group.outputs}
         kept = {*roots, *(hazards.stored_first(graph, traits) & graph.exposed) - graph.epilogues}
-        found = in_components(graph, kept, stored, joins, traits)
+        found = in_components(graph, kept, stored, joins, scalars, traits)
         if found is not None and cost(others := fuse(found[0], traits)) < cost(groups):
             return others, found[1]
     return groups, {}
@@ -141,20 +147,20 @@ def _with_symbols(numbers: tuple[int, ...], free: Collection[int], trace: Trace)
 
 def _copy(
     structure: Structure, nodes: list[Node], numbers: list[Any], traits: Traits
-) -> tuple[list[Node], dict[Node, Stack]]:
-    """For each place, an equivalent of its node that maps to kernels; and those that are joins of equal blocks."""
+) -> tuple[list[Node], dict[Node, Stack | None]]:
+    """For each place, an equivalent of its node that maps to kernels; and the blocks of those that are joins."""
     copies: dict[int, Node] = {}
-    joins: dict[Node, Stack] = {}
+    joins: dict[Node, Stack | None] = {}
     known: set[Node] = set()
     filled = structure.filled(numbers)
     for place in structure.order:
         form, (size, detail) = structure.forms[place], filled[place]
         if form.op is CONSTANT:
-            detail = tuple([_Scalar(place, word) for word in range(len(nodes[place].detail))])
+            detail = tuple([Scalar(place, word) for word in range(len(nodes[place].detail))])
         copy = Node(form.op, form.dtype, size, tuple([copies[source] for source in form.inputs]), detail, form.fast)
         inputs, copy = copy.inputs, expanded(copy, traits)
-        if isinstance(detail, Join) and all(block.size == inputs[0].size for block in inputs[1:-1]):
-            joins[copy] = Stack(inputs[:-1], Split(len(inputs) - 1, inputs[0].size // inputs[-1].size))
+        if isinstance(detail, Join):
+            joins[copy] = joined(inputs[:-1], inputs[-1].size)
         copies[place] = copy = twin(copy) if copy in known else copy
         copy.history = form.history
         known.add(copy)
@@ -199,7 +205,7 @@ def _arguments(trace: Trace, steps: list[Step | Node], sizes: list[int]) -> Call
     def listed(words: Sequence[Any]) -> str:
         words = [word.node.detail[word.index] if type(word) is ConstantWord else word for word in words]
         used.extend(words)
-        spelled = [f"nodes[{w.place}].detail[{w.word}]" if type(w) is _Scalar else code(w) for w in words]
+        spelled = [str(w) if type(w) is Scalar else code(w) for w in words]
         return f"({''.join(f'{word}, ' for word in spelled)})"
 
     each = [

@@ -1,4 +1,4 @@
-"""The primitive of running sums and products."""
+"""The primitive of running sums, products and extremes."""
 
 import math
 
@@ -24,5 +24,8 @@ def _scan(x: GPUArray, op: str, axis: int, dtype: DType) -> GPUArray:
 
 
 def scan(op: str, x: GPUArray, axis: int, dtype: DType) -> GPUArray:
-    """The running "add" or "multiply" of `x` along an axis counted from the front, in a `dtype` of at least 4 bytes."""
+    """The running "add" or "multiply" of `x`, or "minimum" or "maximum" of a real one, along an axis from the front.
+
+    `dtype` has at least 4 bytes.
+    """
     return bind(_scan, x, op, axis, dtype)

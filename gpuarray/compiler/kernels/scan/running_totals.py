@@ -1,8 +1,9 @@
-"""How a scan holds a running sum or product, and how it joins two of them."""
+"""How a scan holds a running sum, product or extreme, and how it joins two of them."""
 
 import functools
 from typing import NamedTuple, TypeAlias
 
+from gpuarray.compiler import math
 from gpuarray.compiler.kernels.bindings import Words
 from gpuarray.compiler.math.floats import biased_exponent, decompose, is_zero, power_of_two, scale
 from gpuarray.compiler.math.registry import Complex, Element
@@ -20,7 +21,7 @@ _MAX_EXPONENT = 1 << 29
 
 
 class Accumulation(NamedTuple):
-    """The primitive "add" or "multiply", in a dtype of at least 4 bytes."""
+    """The primitive "add", "multiply", "minimum" or "maximum", in a dtype of at least 4 bytes."""
 
     primitive: str
     dtype: DType
@@ -41,6 +42,8 @@ class Accumulation(NamedTuple):
     def join(self, earlier: Total, later: Total) -> Total:
         if self.is_scaled:
             return _scaled_product(earlier, later)
+        if self.primitive.endswith("imum"):
+            return tuple(leaves(math.apply(self.primitive, [*earlier, *later], self.dtype, self.dtype)))
         pairs = zip(earlier, later, strict=True)
         return tuple(a + b if self.primitive == "add" else a * b for a, b in pairs)
 

@@ -14,6 +14,7 @@ from gpuarray.core.primitives.reductions import fold
 from gpuarray.core.primitives.scan import scan
 from gpuarray.core.primitives.sort import sort_order
 from gpuarray.graph.dtypes import DType
+from gpuarray.graph.layout import Layout
 from gpuarray.graph.reductions import accumulator
 from gpuarray.transforms.arrays import chain, flipped, full, is_nan, sliced, snapshot, spec_of, zeros
 from gpuarray.transforms.derivatives.linear import Deferred, Linear, Optionals, derivative, termwise
@@ -72,6 +73,10 @@ def _scan(traced: list[bool], y: GPUArray, x: GPUArray, op: str, axis: int, dtyp
         return termwise(
             [lambda t: scan(op, t, axis, dtype)], [lambda g: flipped(scan(op, flipped(g, axis), axis, dtype), axis)]
         )
+    if op != "multiply":  # each result is the latest element that reached it
+        own = sources.positions(Layout.dense(x._shape), x._device)
+        latest = scan("maximum", where((x == y) | is_nan(x), own, 0), axis, own.dtype)
+        return Linear(lambda t: [tables.gather(t, latest)])
     factors, before = cast(snapshot(x), dtype), _shifted(y, axis, 1, 1)
 
     def backward(g: GPUArray) -> GPUArray:
