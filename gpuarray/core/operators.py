@@ -99,19 +99,19 @@ def _binary(op: str, fallback: Callable[[Any, Any], Any], reflected: bool = Fals
     usual = results.get(float32)
 
     def watched(self: GPUArray, other: Any) -> Any:
-        dtype, operand = self.dtype, other
+        dtype, device, operand = self._dtype, self._device, other
         if type(other) is not GPUArray:
             node = _constant(other, dtype)
-            operand = node and GPUArray._of(view(node, _SCALAR), (), self._device)
-        if operand is None or operand.dtype is not dtype or dtype not in results or operand._device is not self._device:
+            operand = node and GPUArray._of(Node(CONSTANT, dtype, 1, (), node.detail), (), device)
+        if operand is None or operand._dtype is not dtype or dtype not in results or operand._device is not device:
             return fallback(self, other)
-        if operand._shape != self._shape and not _meeting(self._shape, operand._shape):
+        if operand._shape and operand._shape != self._shape and not _meeting(self._shape, operand._shape):
             return fallback(self, other)
         first, second = (operand, self) if reflected else (self, operand)
         return bind(elementwise(op), first, second, results[dtype], thread.fast)
 
     def method(self: GPUArray, other: Any, /) -> Any:
-        if contexts and is_watched():
+        if contexts and (thread.interpreters or is_watched()):
             return watched(self, other)
         shape, device = self._shape, self._device
         right: Any

@@ -62,6 +62,8 @@ thread = _Thread()
 #: An entry for each block of `interpreting` or `fast_math` that any thread is in. While there is none, the shortcuts
 #: that skip `bind` need not look at `thread`.
 contexts: list[None] = []
+#: Those of `contexts` with an interpreter that must see views. One that need not has a true `ignores_views`.
+view_contexts: list[None] = []
 #: One for each derivative or batch that any thread is tracing. It sees the operands of the other threads' primitives,
 #: and raises if it traces one of them.
 sentries: list[Callable[[tuple[Any, ...]], None]] = []
@@ -97,13 +99,17 @@ def interpreting(interpreter: Interpreter) -> AbstractContextManager[None]:
 @contextmanager
 def interpreters_replaced(interpreters: tuple[Interpreter, ...]) -> Iterator[None]:
     enclosing = thread.interpreters
-    contexts.append(None)
+    sees_views = not all(getattr(one, "ignores_views", False) for one in interpreters)
+    joined = (contexts, view_contexts) if sees_views else (contexts,)
+    for entries in joined:
+        entries.append(None)
     try:
         thread.interpreters = interpreters
         yield
     finally:
         thread.interpreters = enclosing
-        contexts.pop()
+        for entries in joined:
+            entries.pop()
 
 
 @contextmanager

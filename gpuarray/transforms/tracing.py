@@ -79,6 +79,7 @@ class _Record(weakref.ref[GPUArray]):
 class Trace(Interceptor, Generic[State]):
     #: How many arrays each traced one stands for.
     examples = 1
+    ignores_views = True
 
     def __init__(self, name: str) -> None:
         #: Of the transform, for errors.

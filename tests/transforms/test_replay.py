@@ -74,6 +74,17 @@ def test_batches_of_one_array_share_a_replay(replays):
     assert len(replays) == CALLS - 3
 
 
+def test_the_parts_of_complex_arrays_are_replayed(replays):
+    def function(v):
+        z = v * (1 + 2j)
+        z.real[:4] = 0
+        return (z.imag * z.real).sum()
+
+    for host, x in points():
+        assert_allclose(xp.grad(function)(x), 4 * host * (np.arange(8) >= 4))
+    assert replays
+
+
 def test_each_call_draws_anew(replays):
     ours, theirs = xp.random.default_rng(1), xp.random.default_rng(1)
     for _, x in points():

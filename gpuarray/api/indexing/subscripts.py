@@ -17,7 +17,7 @@ from gpuarray.api.sorting.searching import find, nonzero
 from gpuarray.core import masked
 from gpuarray.core.array import GPUArray, Operand
 from gpuarray.core.operators import scalar_beside
-from gpuarray.core.primitive import contexts, is_watched
+from gpuarray.core.primitive import is_watched, view_contexts
 from gpuarray.core.primitives import sources, tables, views
 from gpuarray.core.primitives.accumulate import scatter_fold
 from gpuarray.core.primitives.sort import sort_order
@@ -101,7 +101,7 @@ def get_item(x: GPUArray, index: Any) -> GPUArray:
                     return selection
             return _gather(x, _select(x, key))
         layout, is_element = key.layout, key.is_element
-    elif layout.shape and x._shape and not contexts:
+    elif layout.shape and x._shape and not view_contexts:
         return x._view(layout)  # all that the primitive would do
     else:
         is_element = not layout.shape and index is not ... and (type(index) is not tuple or ... not in index)

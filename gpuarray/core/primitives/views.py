@@ -2,7 +2,7 @@
 
 from gpuarray.core.array import READ_ONLY, GPUArray, Spec
 from gpuarray.core.lenses import Bits, Part
-from gpuarray.core.primitive import bind, contexts, primitive
+from gpuarray.core.primitive import bind, contexts, primitive, view_contexts
 from gpuarray.graph import node as graph
 from gpuarray.graph.dtypes import DType, real_part
 from gpuarray.graph.layout import Layout, Shape
@@ -18,7 +18,7 @@ def _view(x: GPUArray, layout: Layout, read_only: bool) -> GPUArray:
 
 def view(x: GPUArray, layout: Layout, read_only: bool = False) -> GPUArray:
     """An array that shares the elements of `x`, through a layout derived from `x._strided`."""
-    return bind(_view, x, layout, read_only)
+    return bind(_view, x, layout, read_only) if view_contexts else _view.lower(x, layout, read_only)
 
 
 @primitive(lambda x, shape: Spec(shape, x.dtype, x.device))

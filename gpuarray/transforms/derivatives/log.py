@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Collection
-from typing import Any
+from typing import Any, TypeAlias
 
 from gpuarray.core.array import GPUArray, Spec
 from gpuarray.core.primitive import PRIMITIVES, Primitive, bind
@@ -28,17 +28,9 @@ class _Operand(tuple[int, Layout | None]):
     __slots__ = ()
 
 
-class Name(weakref.ref[GPUArray]):
-    """Of a base that the log can compute."""
-
-    __slots__ = ("is_traced", "key", "serial", "whole")
-
-    key: int
-    whole: _Operand
-    #: Of its node. If that differs, another thread has written to it, and the name no longer holds.
-    serial: int
-    #: It may carry a gradient.
-    is_traced: bool
+#: Of a base that the log can compute: a reference to it; the serial of its node, which differs if another thread has
+#: written to it since; the operand that is all of it; and whether it may carry a gradient.
+_Name: TypeAlias = tuple[weakref.ref[GPUArray], int, _Operand, bool]
 
 
 class Log:
@@ -54,24 +46,30 @@ class Log:
         self.starts: list[Spec] = []
         self._count = 0
         self._input_numbers: dict[Any, int] = {}
-        names: dict[int, Name] = {}
-        self._names = names
-        self._on_death: Callable[[Any], Any] = lambda name: names.pop(name.key, None)
+        #: By identity. That of a dead array stays until another takes its place.
+        self._names: dict[int, _Name] = {}
 
-    def name(self, base: GPUArray) -> Name | None:
+    def _name(self, base: GPUArray) -> _Name | None:
         name = self._names.get(id(base))
-        return name if name is not None and type(base) is GPUArray and name.serial == base._node.serial else None
+        return name if name and name[0]() is base and type(base) is GPUArray and name[1] == base._node.serial else None
+
+    def number(self, base: GPUArray) -> int | None:
+        """None unless the log can compute it."""
+        name = self._name(base)
+        return name and name[2][0]
+
+    def may_carry_gradient(self, base: GPUArray) -> bool:
+        name = self._name(base)
+        return name is not None and name[3]
 
     def alive(self) -> dict[int, GPUArray]:
-        """The bases that it can compute and that still exist, by their numbers."""
-        bases = [(name.whole[0], name()) for name in [*self._names.values()]]
-        return {number: base for number, base in bases if base is not None and self.name(base) is not None}
+        """The bases that it can compute and that still exist, by their numbers, in order."""
+        bases = [base for name in [*self._names.values()] if (base := name[0]()) is not None]
+        found = {number: base for base in bases if (number := self.number(base)) is not None}
+        return {number: found[number] for number in sorted(found)}
 
     def _add_name(self, base: GPUArray, is_traced: bool) -> None:
-        key, name = id(base), Name(base, self._on_death)
-        self._names[key] = name
-        name.key, name.whole = key, _new(_Operand, (self._count, None))
-        name.serial, name.is_traced = base._node.serial, is_traced
+        self._names[id(base)] = weakref.ref(base), base._node.serial, _new(_Operand, (self._count, None)), is_traced
         self._count += 1
 
     def _input(self, base: GPUArray) -> int:
@@ -96,9 +94,9 @@ class Log:
                 if type(base) is not GPUArray:
                     return NotImplemented
                 name = self._names.get(id(base))
-                if name is not None and name.serial == base._node.serial:
-                    is_traced |= name.is_traced
-                    x = name.whole if base is x else _new(_Operand, (name.whole[0], x._layout))
+                if name is not None and name[0]() is base and name[1] == base._node.serial:
+                    is_traced |= name[3]
+                    x = name[2] if base is x else _new(_Operand, (name[2][0], x._layout))
                 elif primitive.writes and len(step) == 1:
                     self.steps.append((_COPY, _Operand((self._input(base), None)), base._shape))
                     self._add_name(base, False)
@@ -110,15 +108,16 @@ class Log:
             step.append(x)
         result = primitive.lower(*arguments)
         if primitive.writes:
-            name = self._names[id(base := arguments[0]._root)]
-            name.serial, name.is_traced = base._node.serial, is_traced
+            reference, _, whole, _ = self._names[id(base := arguments[0]._root)]
+            self._names[id(base)] = reference, base._node.serial, whole, is_traced
+        elif type(result) is GPUArray and result._base is None and has_rule:  # the usual case
+            self._add_name(result, is_traced and KIND[result._dtype] in "fc" and primitive is not _DETACH)
         else:
-            is_traced &= primitive is not _DETACH
-            results = (result,) if type(result) is GPUArray and result._base is None else as_bases(result)
-            if is_traced and not has_rule and KIND[results[0].dtype] in "fc":
+            results = as_bases(result)
+            if is_traced and not has_rule and KIND[results[0]._dtype] in "fc":
                 return NotImplemented
             for base in results:
-                self._add_name(base, is_traced and KIND[base._node.dtype] in "fc")
+                self._add_name(base, is_traced and KIND[base._dtype] in "fc")
             result = tuple(results) if isinstance(result, tuple) else results[0]
         self.steps.append(tuple(step))
         return result
@@ -130,7 +129,7 @@ class Log:
         if not primitive.writes:
             primitive, arguments = functional(primitive, arguments)
         given = [
-            views.copy(x) if isinstance(x, GPUArray) and is_small_part(x) and self.name(x._root) is None else x
+            views.copy(x) if isinstance(x, GPUArray) and is_small_part(x) and self._name(x._root) is None else x
             for x in arguments
         ]
         return self.apply(primitive, tuple(given), has_rule)

@@ -18,6 +18,7 @@ from gpuarray.core import backlog, execution
 from gpuarray.core.array import GPUArray
 from gpuarray.core.composites import broadcast_to
 from gpuarray.core.dtypes import DEFAULT
+from gpuarray.core.lenses import Part
 from gpuarray.core.primitive import Primitive, interpreting, is_watched, thread
 from gpuarray.core.primitives import views
 from gpuarray.core.primitives.elementwise import Elementwise
@@ -28,6 +29,7 @@ from gpuarray.transforms.derivatives import rules
 from gpuarray.transforms.derivatives.log import Log
 from gpuarray.transforms.derivatives.reverse import Reverse
 from gpuarray.transforms.derivatives.segments import Segment
+from gpuarray.transforms.derivatives.trace import operands_of
 from gpuarray.transforms.jit.recording import PureRecording
 from gpuarray.transforms.jit.script import Refusal
 from gpuarray.transforms.jit.tape import Tape
@@ -130,10 +132,7 @@ class Gradient(Reverse):
         return super().start(x) if self._log is None else self._log.add_start(Reverse.start, x)
 
     def traces(self, x: GPUArray) -> bool:
-        if (log := self._log) is None:
-            return super().traces(x)
-        name = log.name(owner_of(x))
-        return name is not None and name.is_traced
+        return super().traces(x) if (log := self._log) is None else log.may_carry_gradient(owner_of(x))
 
     def released(self, x: GPUArray) -> GPUArray:
         if self._log is None:
@@ -158,6 +157,10 @@ class Gradient(Reverse):
                 log.add_action(Gradient._enter, number, thread.fast)
             if (result := log.apply(primitive, arguments, treatment is _LOGGED)) is not NotImplemented:
                 return result
+            others = [x._root for x in operands_of(arguments) if type(x._root) is not GPUArray]
+            if others and all(type(base) is Part and type(base.owner) is GPUArray for base in others):
+                with interpreting(self):
+                    return self._process_without_lenses(primitive, *arguments)
         self._catch_up(log)
         return super().process(primitive, arguments)
 
@@ -182,7 +185,7 @@ class Gradient(Reverse):
         for number, base in alive.items():
             new = redone[number]
             with base._device._engine.lock:
-                if log.name(base) is not None:
+                if log.number(base) is not None:
                     base._node, base._readers = new._node, new._readers
             if (record := self._records.get(id(new))) is not None:
                 self.set_state(base, record.state, record.is_own)
@@ -195,10 +198,10 @@ class Gradient(Reverse):
             raise RuntimeError(f"a function under {self.name} went on after an error that left its gradient unknown")
         if (log := self._log) is None:
             return self._pull(value)
-        alive, name = log.alive(), log.name(value)
-        if name is not None and _is_worth_replaying(log, alive):
+        alive = log.alive()
+        if _is_worth_replaying(log, alive):
             settings = thread.fast, DEFAULT["f"], self._device._engine.traits
-            key = tuple(log.steps), tuple(alive), name.whole, needs_value, settings
+            key = tuple(log.steps), tuple(alive), log.number(value), needs_value, settings
             history = _history(key, [log.inputs[number]._node.detail for number in log.scalars])
             if history.replay is not None and history.replay.key == key:
                 return self._replay(history.replay, _inputs(log, history.varying), log, value, needs_value)
@@ -253,7 +256,7 @@ class Gradient(Reverse):
         for number, node in zip(replay.survivors, nodes, strict=True):
             base = alive[number]
             with base._device._engine.lock:
-                if log.name(base) is not None:
+                if log.number(base) is not None:
                     base._node, base._readers = node, None
         return result, gradients
 
