@@ -1,8 +1,6 @@
 """Lowers an accumulating scatter to folds by atomics, with the elementwise work that puts numbers into their form."""
 
-import numpy as np
-
-from gpuarray.compiler.math.commuting import fixed_words
+from gpuarray.compiler.math.commuting import FROM_FIXED, FROM_ORDINAL, fixed_words
 from gpuarray.graph import dtypes
 from gpuarray.graph import node as graph
 from gpuarray.graph.dtypes import KIND, DType, float32, uint32, uint64
@@ -51,7 +49,7 @@ def _in_fixed_point(x: Node, columns: int, positions: Node, values: Node) -> Nod
     scales = _fold("maximum", _number(0, size), columns, positions, _apply("fixed scale", uint32, values))
     totals = _fold("fixed", _number(0, width * size), columns, positions, values, graph.gather(scales, positions))
     planes = [graph.view(totals, Layout((size,), (1,), word * size)) for word in range(width)]
-    return _apply("add", x.dtype, x, _apply(f"fixed to {x.dtype}", x.dtype, scales, *planes))
+    return _apply("add", x.dtype, x, _apply(FROM_FIXED[x.dtype], x.dtype, scales, *planes))
 
 
 def _extreme(op: str, x: Node, columns: int, positions: Node, values: Node) -> Node:
@@ -69,13 +67,13 @@ def _extreme(op: str, x: Node, columns: int, positions: Node, values: Node) -> N
         found = greatest(_apply("ordinal", uint32, turned(values)))
     else:
         ordinals = _apply("ordinal", uint64, turned(values))
-        high = cast(_apply("bitwise_right_shift", uint64, ordinals, graph.constant(np.uint64(32), values.size)), uint32)
+        high = cast(_apply("bitwise_right_shift", uint64, ordinals, graph.integer(32, uint64, values.size)), uint32)
         tops = greatest(high)
         is_top = _apply("equal", dtypes.bool, high, graph.gather(tops, positions))
         low = greatest(_apply("where", uint32, is_top, cast(ordinals, uint32), _number(0, values.size)))
-        raised = _apply("bitwise_left_shift", uint64, cast(tops, uint64), graph.constant(np.uint64(32), x.size))
+        raised = _apply("bitwise_left_shift", uint64, cast(tops, uint64), graph.integer(32, uint64, x.size))
         found = _apply("bitwise_or", uint64, raised, cast(low, uint64))
-    return _apply(op, dtype, x, turned(_apply(f"ordinal to {dtype}", dtype, found)))
+    return _apply(op, dtype, x, turned(_apply(FROM_ORDINAL[dtype], dtype, found)))
 
 
 def _fold(op: str, base: Node, columns: int, *operands: Node) -> Node:
@@ -87,4 +85,4 @@ def _apply(op: str, dtype: DType, *operands: Node) -> Node:
 
 
 def _number(value: int, size: int) -> Node:
-    return graph.constant(np.uint32(value), size)
+    return graph.integer(value, uint32, size)

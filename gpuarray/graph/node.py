@@ -168,6 +168,12 @@ def constant(value: np.generic | np.ndarray[Any, Any], size: int) -> Node:
     return Node(CONSTANT, value.dtype, size, (), stored_words(value))
 
 
+def integer(value: int, dtype: DType, size: int) -> Node:
+    """`constant` for a Python integer that fits an integer dtype. It is several times quicker."""
+    code = value % (1 << 8 * dtype.itemsize)
+    return Node(CONSTANT, dtype, size, (), (code % 2**32, code >> 32) if dtype.itemsize == 8 else (code,))
+
+
 def indices(size: int) -> Node:
     return Node(INDEX, uint32, size)
 

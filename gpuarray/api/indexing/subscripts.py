@@ -89,6 +89,12 @@ def _offsets(terms: list[Any], x: GPUArray) -> GPUArray:
     return functools.reduce(operator.add, [asarray(term, device=x.device) for term in terms])
 
 
+def _positions(layout: Layout, offsets: GPUArray) -> GPUArray:
+    if offsets._shape == layout.shape and not (layout.offset or any(layout.strides)):
+        return offsets
+    return sources.positions(layout, offsets._device) + offsets
+
+
 def get_item(x: GPUArray, index: Any) -> GPUArray:
     whole = x._layout or Layout.dense(x._shape)
     layout = sliced(whole, index)
@@ -129,7 +135,7 @@ def _gather(x: GPUArray, selection: _Selection) -> GPUArray:
     layout, terms, steps = selection
     offsets = _offsets(terms, x)
     row = tables.row_length(x._root.size, layout, offsets._shape, steps)
-    return tables.gather(x._root, sources.positions(layout, x.device) + offsets, row)
+    return tables.gather(x._root, _positions(layout, offsets), row)
 
 
 def set_item(x: GPUArray, index: Any, value: Operand) -> None:
@@ -189,7 +195,7 @@ def _assign_picked(root: GPUArray, key: Key, value: GPUArray) -> None:
     layout, terms, _ = _select(root, key)
     value = _fitted(value, layout.shape)
     offsets = _offsets(terms, root)
-    positions = sources.positions(layout, root.device) + offsets
+    positions = _positions(layout, offsets)
     if layout.size and value.size > 1 and offsets.size > 1 and not all(pick.is_mask for pick in key.picks):
         on_host = all(isinstance(term, np.ndarray) for term in terms)
         if on_host:

@@ -104,8 +104,12 @@ def from_ordinal(code: Value, dtype: DType) -> Value:
     return bitcast(select(rank >= top, rank ^ top, ~rank), type)
 
 
-_dtype: DType
-for _dtype in (dtypes.float32, dtypes.float64):
-    implements(f"fixed to {_dtype}", "u", weight=24, fits=True)(functools.partial(from_fixed, dtype=_dtype))
-for _dtype in (dtypes.int32, dtypes.uint32, dtypes.int64, dtypes.uint64, dtypes.float32, dtypes.float64):
-    implements(f"ordinal to {_dtype}", "u", weight=2, fits=True)(functools.partial(from_ordinal, dtype=_dtype))
+_INTEGERS: list[DType] = [dtypes.int32, dtypes.uint32, dtypes.int64, dtypes.uint64]
+_FLOATS: list[DType] = [dtypes.float32, dtypes.float64]
+#: The names of the operations that give each dtype.
+FROM_FIXED = {dtype: f"fixed to {dtype}" for dtype in _FLOATS}
+FROM_ORDINAL = {dtype: f"ordinal to {dtype}" for dtype in _INTEGERS + _FLOATS}
+for _dtype, _name in FROM_FIXED.items():
+    implements(_name, "u", weight=24, fits=True)(functools.partial(from_fixed, dtype=_dtype))
+for _dtype, _name in FROM_ORDINAL.items():
+    implements(_name, "u", weight=2, fits=True)(functools.partial(from_ordinal, dtype=_dtype))

@@ -48,7 +48,7 @@ def _from_front(indices: GPUArray, length: int, message: str) -> GPUArray:
     (low, high), node, is_same_use = known.bounds, base._track(graph.view(root, layout)), known.use == (layout, length)
     result = graph.cast(node, uint32)
     if low < 0:
-        wrapped = Node("add", uint32, node.size, (result, graph.constant(np.uint32(length), node.size)))
+        wrapped = Node("add", uint32, node.size, (result, graph.integer(length, uint32, node.size)))
         result = Node("where", uint32, node.size, (_is_below(node, 0), wrapped, result))
     if node.size and (low < -length or high >= length) and not (is_same_use and known.serial in execution.passed_flags):
         failed = known.failed() if known.failed and is_same_use else None
@@ -78,13 +78,13 @@ def _without_repeats(layout: Layout) -> Layout:
 
 
 def _is_below(node: Node, limit: int) -> Node:
-    return Node("less", dtypes.bool, node.size, (node, graph.constant(node.dtype.type(limit), node.size)))
+    return Node("less", dtypes.bool, node.size, (node, graph.integer(limit, node.dtype, node.size)))
 
 
 def _any_outside(node: Node, bounds: Interval, length: int) -> Node:
     size, failed = node.size, None
     if bounds[1] >= length:
-        failed = Node("less_equal", dtypes.bool, size, (graph.constant(node.dtype.type(length), size), node))
+        failed = Node("less_equal", dtypes.bool, size, (graph.integer(length, node.dtype, size), node))
     if bounds[0] < -length:
         failed = graph.either(failed, _is_below(node, -length)) if failed else _is_below(node, -length)
     assert failed is not None
