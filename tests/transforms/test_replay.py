@@ -64,6 +64,12 @@ def test_another_branch_is_traced(replays):
     assert len(replays) == CALLS - 4
 
 
+def test_shapes_that_keep_changing_are_seldom_recorded():
+    for length in [*range(10, 40)] * 4:
+        xp.grad(lambda v: (v * v).sum())(xp.ones(length))
+    assert sum(one.replay is not None for one in replay._thread.histories.values()) == 4
+
+
 def test_batches_of_one_array_share_a_replay(replays):
     host = normal(4 * CALLS, 8)
     data, weights = xp.asarray(host), xp.ones(8)

@@ -11,7 +11,8 @@ import functools
 import math
 import threading
 from collections.abc import Hashable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from gpuarray.core import backlog, execution
@@ -36,7 +37,9 @@ from gpuarray.transforms.jit.tape import Tape
 from gpuarray.transforms.tracing import Custom, escape, owner_of
 
 #: A log is recorded when it comes for this time, if it is among the last so many.
-_HOT, _MAX_LOGS = 3, 32
+_HOT, _MAX_LOGS = 3, 64
+#: A recording needs plans of its own, which take about this many replays to repay.
+_REPAID = 16
 #: A shorter gradient costs little Python, and does better to stay lazy and fuse with what reads it.
 _FEWEST_STEPS, _MOST_STEPS = 16, 1 << 15
 #: A replay stores its inputs and results, which lazy code may not. This much traffic costs less than tracing a step.
@@ -84,15 +87,24 @@ class _History:
         self.scalars = scalars
         #: The positions of the scalars that have changed, which a replay takes as arrays.
         self.varying: set[int] = set()
+        #: Since it was first seen, or last recorded.
         self.calls = 0
         self.replay: _Replay | None = None
+        self.is_refused = False
 
     def count(self, scalars: list[Any]) -> None:
         if scalars != self.scalars:
-            changed = {at for at, pair in enumerate(zip(scalars, self.scalars, strict=False)) if pair[0] != pair[1]}
+            changed = {at for at, pair in enumerate(zip_longest(scalars, self.scalars)) if pair[0] != pair[1]}
             if not changed <= self.varying:
                 self.varying, self.replay, self.calls = self.varying | changed, None, min(self.calls, 1)
         self.calls += 1
+
+    def is_due(self) -> bool:
+        """Whether to record now. While other recordings are unrepaid, as when shapes keep changing, it waits longer."""
+        if self.is_refused or len(self.varying) > _MAX_VARYING:
+            return False
+        unrepaid = sum(one.replay is not None and one.calls < _REPAID for one in _thread.histories.values())
+        return self.calls >= _HOT * max(unrepaid // 2, 1)
 
 
 class _Thread(threading.local):
@@ -205,7 +217,7 @@ class Gradient(Reverse):
             history = _history(key, [log.inputs[number]._node.detail for number in log.scalars])
             if history.replay is not None and history.replay.key == key:
                 return self._replay(history.replay, _inputs(log, history.varying), log, value, needs_value)
-            if history.calls == _HOT and len(history.varying) <= _MAX_VARYING:
+            if history.is_due():
                 return self._record(history, key, log, value, needs_value)
         self._catch_up(log)
         return self._pull(value)
@@ -219,13 +231,13 @@ class Gradient(Reverse):
         self, history: _History, key: Hashable, log: Log, value: GPUArray, needs_value: bool
     ) -> tuple[GPUArray, list[GPUArray]]:
         recording, inputs, alive = PureRecording(), _inputs(log, history.varying), log.alive()
+        history.calls = 0
         try:
             for device in {x._device for x in inputs.values()}:
                 execution.evaluate(device, [x._node for x in inputs.values() if x._device is device])
             for x in inputs.values():
                 recording.add_input(x)
         except Refusal:  # an input brings a deferred error, which the results will raise
-            history.calls = 0
             self._catch_up(log)
             return self._pull(value)
         with recording.active():
@@ -237,8 +249,11 @@ class Gradient(Reverse):
         made = [result] * needs_value + gradients + [alive[number] for number in survivors]
         # Kernels run in this order. If the last layer's gradient comes first, what it reads is freed early.
         order = sorted(range(len(made)), key=lambda at: made[at]._node.serial)
-        with suppress(Refusal):
+        try:
             tape, escapees = Tape(recording, [made[at] for at in order]), alive.keys() - survivors
+        except Refusal:
+            history.is_refused = True
+        else:
             history.replay = _Replay(key, tape, [*map(order.index, range(len(made)))], survivors, escapees)
         return result, gradients
 
