@@ -144,7 +144,8 @@ class Batch:
                 self._queue.wait(passed)
 
     def finish(self) -> None:
-        self.submit()
+        if self._commands or self._written:
+            self.submit()
         self._queue.wait(self._queue.request_done())
 
     def destroy(self, buffers: list[Buffer]) -> None:

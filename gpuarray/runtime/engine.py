@@ -88,7 +88,9 @@ class Engine:
 
     def is_busy(self) -> bool:
         """Whether `exclusive` would refuse this thread."""
-        with self.lock:
+        if not self._busy.locked():
+            return False
+        with self.lock:  # it may be another thread that is busy
             return self._busy.locked()
 
     def upload(self, host: NDArray[Any]) -> Storage:

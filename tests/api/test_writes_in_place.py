@@ -243,3 +243,15 @@ def test_an_array_of_several_pages_is_not_copied(statement, copies):
     device._engine.pool._page_bytes = 1 << 20
     compare(statement, range(2, 6), device, 600)
     assert not copies
+
+
+def test_one_value_is_written_to_two_places_by_one_kernel():
+    host, data = numbers(N, N), numbers(8, N, seed=1)
+    x, given = xp.asarray(host), xp.asarray(data)
+    for i in (3, 0, N - 2):
+        x[i:, i] = x[i, i:] = given[:, i] @ given[:, i:]
+        host[i:, i] = host[i, i:] = data[:, i] @ data[:, i:]
+        with counting() as change:
+            xp.evaluate(x)
+        assert change.dispatches <= 2
+    assert_same(x, host)

@@ -1,6 +1,7 @@
 """Plans of hand-built graphs. No device is used."""
 
 import numpy as np
+import pytest
 
 from gpuarray.compiler.schedule.cache import plan
 from gpuarray.compiler.schedule.fusion import MAX_WEIGHT
@@ -86,3 +87,10 @@ def test_a_node_on_both_sides_of_a_reduction_stays_within_the_binding_limit():
             total = op("add", total, stored(8))
         total = op("add", total, view(shared, Layout((8,), (1,), 40)))
         assert all(len(step.inputs) + len(step.outputs) <= WEAKEST.max_bindings for step in plan([total], WEAKEST))
+
+
+@pytest.mark.parametrize("shape", [(1, 4_000_000, 1), (1, 1800, 1400), (1, 3000, 3000), (3, 40_000, 1)])
+def test_a_reduction_in_two_passes_shares_its_terms_among_more_threads_while_some_are_idle(shape):
+    first = Reduction("add", (0,), *shape)
+    second = first._replace(length=first.parts)
+    assert first.part_length * 4 == first._replace(outer=4096).part_length and first.parts > 1 and second.parts == 1

@@ -13,6 +13,7 @@ from gpuarray.graph.layout import Layout, Path, extend
 
 #: The most terms that one accumulator takes in a row, which bounds the error of a sum.
 RUN = 32
+_SHORT_RUN = 8
 #: The loads that a thread gets before its team grows.
 _LOADS = 4
 #: The threads that read neighbouring columns, so that a warp's accesses coalesce.
@@ -49,7 +50,12 @@ class Reduction(NamedTuple):
 
     @property
     def part_length(self) -> int:
-        return self.team * RUN * (1 if self.inner > 1 else LANES)
+        turn = self.team * (1 if self.inner > 1 else LANES)
+        if self.length <= turn * RUN:
+            return turn * RUN
+        # It takes a second pass in any case. With few threads, its time would be the wait for each load in turn.
+        is_busy = self.outer * self.length * self.inner >= BUSY_THREADS * RUN * LANES
+        return turn * (RUN if is_busy else _SHORT_RUN)
 
     @property
     def parts(self) -> int:

@@ -143,8 +143,8 @@ def _shared(root: GPUArray, old: Node, layout: Layout, value: Node) -> Node | No
     if len(pieces) > MAX_UNEVEN_PIECES or 2 * pieces[0].size > old.size:
         return None
     for piece, place in zip(pieces[-2:], layouts[-2:], strict=True):
-        # Thin slices that take work are likely the steps of a loop, which would only repeat their code.
-        is_at_hand = not (piece.inputs[0] if piece.op is VIEW else piece).inputs
+        # Thin slices that each take work are likely the steps of a loop, which would only repeat their code.
+        is_at_hand = pieces[-2] is value or not (piece.inputs[0] if piece.op is VIEW else piece).inputs
         if not (is_at_hand or piece.size * MAX_PIECES >= old.size) or not place.is_injective():
             return None
     if not can_share_a_kernel(pieces, old.nbytes, root._device._engine.traits):
