@@ -16,6 +16,7 @@ SIGNED_INTEGERS = ("int8", "int16", "int32", "int64")
 INTEGERS = (*SIGNED_INTEGERS, "uint8", "uint16", "uint32", "uint64")
 NUMBERS = FLOATS + INTEGERS
 ALL_DTYPES = (*NUMBERS, "bool", "complex64", "complex128")
+BYTES = ("int8", "uint8")
 INDICES = ("int32", "int64")
 #: The dtypes that only ml_dtypes has, each with one that holds all its values. See carried.py.
 CARRIERS = {

@@ -1,10 +1,10 @@
 """Operators that scale each line or block of a tensor by its own statistics."""
 
 import math
-import numbers
 from collections.abc import Callable
 from typing import Annotated, TypeAlias
 
+from .arguments import checked_axis
 from .definition import onnx_operator
 from .dtypes import NARROW_FLOATS, Array, dtype_name, namespace_of, rounded_like, widened
 
@@ -48,7 +48,7 @@ def flattened_log_softmax(input: Array, axis: int = 1) -> Array:
 
 def over_trailing_axes(name: str, function: Callable[[Array], Array], x: Array, axis: int) -> Array:
     """Applies a function of the last axis to the axes from `axis` on, flattened."""
-    xp, axis = namespace_of(x), _axis(name, x, axis)
+    xp, axis = namespace_of(x), checked_axis(name, axis, x.ndim)
     return xp.reshape(function(xp.reshape(x, (*x.shape[:axis], math.prod(x.shape[axis:])))), x.shape)
 
 
@@ -128,27 +128,19 @@ def _scaled(normalized: Array, scale: Array) -> Array:
     return rounded_like(widened(rounded_like(normalized, scale)) * widened(scale), scale)
 
 
-def _axis(name: str, x: Array, axis: int) -> int:
-    if isinstance(axis, bool) or not isinstance(axis, numbers.Integral):
-        raise TypeError(f"{name}: axis must be an integer, not {type(axis).__name__}")
-    if not -x.ndim <= axis < x.ndim:
-        raise ValueError(f"{name}: axis {axis} is out of range for shape {tuple(x.shape)}")
-    return int(axis % x.ndim)
-
-
 def _below_maximum(name: str, x: Array, axis: int) -> Array:
     """`x` shifted so that `exp` cannot overflow."""
-    axis = _axis(name, x, axis)
+    axis = checked_axis(name, axis, x.ndim)
     return x - namespace_of(x).max(x, axis=axis, keepdims=True) if x.shape[axis] else x
 
 
 def _trailing_sum(name: str, x: Array, axis: int) -> Array:
-    return namespace_of(x).sum(x, axis=tuple(range(_axis(name, x, axis), x.ndim)), keepdims=True)
+    return namespace_of(x).sum(x, axis=tuple(range(checked_axis(name, axis, x.ndim), x.ndim)), keepdims=True)
 
 
 def _mean_square(name: str, x: Array, axis: int, epsilon: float) -> Array:
     """`mean(x * x) + epsilon`. A GPU's sum may drop subnormal terms, which matters where `epsilon` is next to 0."""
-    xp, squares, count = namespace_of(x), x * x, math.prod(x.shape[_axis(name, x, axis) :])
+    xp, squares, count = namespace_of(x), x * x, math.prod(x.shape[checked_axis(name, axis, x.ndim) :])
     mean = _trailing_sum(name, squares, axis) / count  # NumPy's mean warns if empty
     small = float(xp.finfo(x.dtype).smallest_normal) * _LIFT
     if epsilon < small:

@@ -95,13 +95,13 @@ def _import_modules(package: str) -> None:
             _import_modules(found.name)
 
 
-def _plain_domain(domain: str) -> str:
+def plain_domain(domain: str) -> str:
     return "" if domain == "ai.onnx" else domain
 
 
 def operator_names(domain: str = "") -> list[str]:
     """The supported operators of a domain, such as "com.microsoft", in alphabetical order. The default is ai.onnx."""
-    return sorted(name for owner, name in _all_versions() if owner == _plain_domain(domain))
+    return sorted(name for owner, name in _all_versions() if owner == plain_domain(domain))
 
 
 def all_operators() -> list[Operator]:
@@ -116,7 +116,7 @@ def find_operator(name: str, opset: int | None = None, domain: str = "") -> Oper
     if opset is not None and (isinstance(opset, bool) or not isinstance(opset, numbers.Integral)):
         raise TypeError(f"an opset is an integer, not {type(opset).__name__}")
     prefix, _, short = name.rpartition(".")
-    domain = _plain_domain(domain or prefix)
+    domain = plain_domain(domain or prefix)
     versions = _all_versions().get((domain, short))
     if versions is None:
         known = operator_names(domain)

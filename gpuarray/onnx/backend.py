@@ -8,9 +8,8 @@ import onnx
 from onnx.backend.base import BackendRep, namedtupledict
 
 from gpuarray.onnx.loading import UnsupportedModelError
-from gpuarray.onnx.nodes import plain_domain
 from gpuarray.onnx.session import InferenceSession
-from gpuarray.ops.registry import LATEST_OPSET
+from gpuarray.ops.registry import LATEST_OPSET, plain_domain
 
 __all__ = ["is_compatible", "prepare", "run_model", "run_node", "supports_device"]
 

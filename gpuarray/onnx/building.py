@@ -18,7 +18,7 @@ from gpuarray.onnx.placement import ARITHMETIC, Application, is_small
 from gpuarray.onnx.program import ABSENT, METADATA, SMALL, UNWANTED, Action, Block, Constants, Frame, Step
 from gpuarray.onnx.signature import unsupported_types
 from gpuarray.ops.dtypes import DTYPE_ATTRIBUTES
-from gpuarray.ops.registry import LATEST_OPSET, find_operator
+from gpuarray.ops.registry import LATEST_OPSET, find_operator, plain_domain
 
 #: The operators that are not functions of arrays, each with the positions of the inputs that the host needs.
 STRUCTURAL: dict[str, tuple[Action, tuple[int, ...]]] = {
@@ -71,7 +71,7 @@ class Builder:
 
     def __init__(self, functions: Iterable[FunctionProto] = (), path: Path | None = None) -> None:
         self.constants = Constants()
-        self._functions = {(nodes.plain_domain(each.domain), each.name, each.overload): each for each in functions}
+        self._functions = {(plain_domain(each.domain), each.name, each.overload): each for each in functions}
         self._path, self._node_count = path, 0
         self._small: dict[Hashable, int] = {}
         #: Read only by `finish`, one at a time, so that the host never holds them all.
@@ -123,7 +123,7 @@ class Builder:
         scope.names.update((name, slot) for name, slot in zip(node.output, outputs, strict=False) if name)
 
     def _outputs(self, node: NodeProto, scope: Scope) -> Sequence[int]:
-        domain, name = nodes.plain_domain(node.domain), node.op_type
+        domain, name = plain_domain(node.domain), node.op_type
         if function := self._functions.get((domain, name, node.overload)):
             return self.inline(function, node, scope)
         inputs = tuple(map(scope.slot, node.input))
@@ -153,7 +153,7 @@ class Builder:
 
     def _without_operator(self, node: NodeProto, inputs: tuple[int, ...], opset: int, scope: Scope) -> Sequence[int]:
         """For a node that `gpuarray.ops` does not have."""
-        domain, name = nodes.plain_domain(node.domain), node.op_type
+        domain, name = plain_domain(node.domain), node.op_type
         schema = nodes.find_schema(node, opset) if domain or opset <= LATEST_OPSET else None
         label = node.name or "".join(node.output[:1])
         if schema is not None and (body := nodes.fixed_body(schema, opset)) and name not in STRUCTURAL:
@@ -279,7 +279,7 @@ class _Expansion:
             else onnx.TypeProto()
             for one in types
         ]
-        body = nodes.typed_body(self._schema, self._opsets[nodes.plain_domain(node.domain)], node, declared)
+        body = nodes.typed_body(self._schema, self._opsets[plain_domain(node.domain)], node, declared)
         names = [*node.input, *self._outer]
         inputs = [builder.constants.new_slot() for _ in names]
         scope = Scope(self._opsets, dict(zip(names, inputs, strict=True)))

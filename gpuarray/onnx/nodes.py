@@ -7,9 +7,7 @@ from typing import Any
 import onnx
 from onnx import AttributeProto, FunctionProto, NodeProto
 
-
-def plain_domain(domain: str) -> str:
-    return "" if domain == "ai.onnx" else domain
+from gpuarray.ops.registry import plain_domain
 
 
 def opsets_of(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:

@@ -11,6 +11,7 @@ from gpuarray.onnx.loading import checked_shape
 from gpuarray.onnx.program import Frame, Step
 from gpuarray.ops.carried import carried
 from gpuarray.ops.dtypes import ONNX_DTYPES
+from gpuarray.ops.neural.portable import unpacked
 
 #: By ONNX's number for each dtype.
 BITS: dict[int, int] = {TensorProto.INT4: 4, TensorProto.UINT4: 4, TensorProto.INT2: 2, TensorProto.UINT2: 2}
@@ -28,6 +29,6 @@ def as_bytes(tensor: TensorProto) -> TensorProto:
 def unpack(frame: Frame, step: Step, inputs: list[Any]) -> Sequence[Any]:
     """The action of a step whose attributes are the weight's `shape` and `dtype`."""
     shape, name, bits = step.attributes["shape"], ONNX_DTYPES[step.attributes["dtype"]], BITS[step.attributes["dtype"]]
-    codes = (frame.to_device(inputs[0])[:, None] >> xp.arange(8 // bits, dtype=xp.uint8) * bits) & (2**bits - 1)
-    codes, half = codes.reshape(-1)[: math.prod(shape)].reshape(shape), 2 ** (bits - 1)
+    codes = unpacked(frame.to_device(inputs[0]), bits)[: math.prod(shape)].reshape(shape)
+    half = 2 ** (bits - 1)
     return [carried(codes if name.startswith("u") else (xp.astype(codes, xp.int8) ^ half) - half, name)]

@@ -6,6 +6,7 @@ from ..arguments import checked_axis, named_dtype
 from ..carried import carried, carrier
 from ..definition import onnx_operator
 from ..dtypes import (
+    BYTES,
     CARRIERS,
     FLOATS,
     Array,
@@ -20,8 +21,7 @@ from .casting import cast_to
 from .slicing import part
 
 _FLOAT8 = ("float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz", "float8_e5m2fnuz")
-_BYTES = ("int8", "uint8")
-_QUANTIZED = (*_BYTES, "int16", "uint16", "int32", *_FLOAT8[:2], *CARRIERS)
+_QUANTIZED = (*BYTES, "int16", "uint16", "int32", *_FLOAT8[:2], *CARRIERS)
 _SCALES = (*FLOATS, "int32", "float8_e8m0fnu")
 
 
@@ -69,7 +69,7 @@ def dequantize_linear(
     target = named_dtype(name, "output_dtype", output_dtype, FLOATS) if output_dtype else target
     working = "float64" if target == "float64" else "float32"
     scale, zero = (_spread(name, each, x, axis, block_size) for each in (x_scale, x_zero_point))
-    return converted(_centred(x, zero, working) * converted(scale, working), target)
+    return converted(centred(x, zero, working) * converted(scale, working), target)
 
 
 @onnx_operator("DynamicQuantizeLinear", since=11, dtypes=("float32",))
@@ -83,16 +83,16 @@ def dynamic_quantize_linear(x: Array) -> tuple[Array, Array, Array]:
     return quantized(x / scale, zero, "uint8"), scale, zero
 
 
-@onnx_operator("MatMulInteger", since=10, dtypes=_BYTES, mixed=True)
+@onnx_operator("MatMulInteger", since=10, dtypes=BYTES, mixed=True)
 def matmul_integer(a: Array, b: Array, a_zero_point: Array | None = None, b_zero_point: Array | None = None) -> Array:
     """`(a - a_zero_point) @ (b - b_zero_point)` in int32. Vectors of them are for `a`'s rows and `b`'s columns."""
-    return _centred(a, _for_rows(a_zero_point), "int32") @ _centred(b, _for_columns(b_zero_point), "int32")
+    return centred(a, _for_rows(a_zero_point), "int32") @ centred(b, _for_columns(b_zero_point), "int32")
 
 
 @onnx_operator(
     "QLinearMatMul",
     since=10,
-    dtypes=_BYTES + _FLOAT8,
+    dtypes=BYTES + _FLOAT8,
     widen=False,
     mixed=True,
     types=dict.fromkeys(("a_scale", "b_scale", "y_scale"), FLOATS),
@@ -108,8 +108,8 @@ def qlinear_matmul(
     y_zero_point: Array,
 ) -> Array:
     """The product of two quantised matrices, quantised."""
-    working = "int32" if dtype_name(a) in _BYTES and dtype_name(b) in _BYTES else "float32"
-    product = _centred(a, _for_rows(a_zero_point), working) @ _centred(b, _for_columns(b_zero_point), working)
+    working = "int32" if dtype_name(a) in BYTES and dtype_name(b) in BYTES else "float32"
+    product = centred(a, _for_rows(a_zero_point), working) @ centred(b, _for_columns(b_zero_point), working)
     scale = widened(_for_rows(a_scale)) * widened(_for_columns(b_scale)) / widened(_for_rows(y_scale))
     return quantized(converted(product, dtype_name(scale)) * scale, _for_rows(y_zero_point), dtype_name(y_zero_point))
 
@@ -124,7 +124,7 @@ def quantized(quotient: Array, zero: Array | None, dtype: str, saturate: int = 1
     return carried(at_most(xp.where(whole > limits.min, whole, limits.min), limits.max), dtype)
 
 
-def _centred(x: Array, zero: Array | None, dtype: str) -> Array:
+def centred(x: Array, zero: Array | None, dtype: str) -> Array:
     values = converted(carrier(x), dtype)
     return values if zero is None else values - converted(carrier(zero), dtype)
 

@@ -9,7 +9,8 @@ from gpuarray.api.linalg.convolution import Slide
 
 from .. import special
 from ..definition import onnx_operator
-from ..dtypes import Array, namespace_of, rounded_like, widened
+from ..dtypes import BYTES, Array, namespace_of, rounded_like, widened
+from ..general.quantization import centred
 from .portable import along, counting, filled, on_gpuarray, padded
 from .sampling import interpolated, linear_taps, planes_of
 from .windows import (
@@ -23,8 +24,6 @@ from .windows import (
     windows,
     with_total_pad,
 )
-
-_BYTES = ("int8", "uint8")
 
 
 @onnx_operator("Conv", since=1, widen=False)
@@ -77,7 +76,7 @@ def conv_transpose(
     return _biased(name, _convolve_transposed(x, w, slides, group), b)
 
 
-@onnx_operator("ConvInteger", since=10, dtypes=_BYTES, mixed=True)
+@onnx_operator("ConvInteger", since=10, dtypes=BYTES, mixed=True)
 def conv_integer(
     x: Array,
     w: Array,
@@ -99,7 +98,7 @@ def conv_integer(
 @onnx_operator(
     "QLinearConv",
     since=10,
-    dtypes=_BYTES,
+    dtypes=BYTES,
     mixed=True,
     types={"x_scale": ("float32",), "w_scale": ("float32",), "y_scale": ("float32",), "b": ("int32",)},
 )
@@ -264,6 +263,4 @@ def _biased(name: str, y: Array, b: Array | None) -> Array:
 
 
 def _centred(x: Array, zero_point: Array | None) -> Array:
-    xp = namespace_of(x)
-    wide = xp.astype(x, xp.int32)
-    return wide if zero_point is None else wide - along(xp.astype(zero_point, xp.int32), x.ndim - 1)
+    return centred(x, None if zero_point is None else along(zero_point, x.ndim - 1), "int32")
