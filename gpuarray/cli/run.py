@@ -54,9 +54,10 @@ def _report(args: argparse.Namespace) -> None:
     compiled = xp.stats().compilations
     first, results = _timed(session.run, None, feeds)
     compiled = xp.stats().compilations - compiled
-    with xp.profile() as profile:  # this is also the run that is recorded
-        session.run(None, feeds)
+    session.run(None, feeds)  # this one is recorded, and may compile more
     later = statistics.median(_timed(session.run, None, feeds)[0] for _ in range(max(args.repeat, 1)))
+    with xp.profile() as profile:
+        session.run(None, feeds)
 
     outputs = {y.name: value for y, value in zip(session.get_outputs(), results, strict=True)}
     print(f"{args.model} on {xp.asarray(0).device}\n")
