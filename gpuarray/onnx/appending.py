@@ -39,8 +39,11 @@ def append(layer: Layer, frame: Frame, step: Step, inputs: list[Any]) -> Sequenc
         inputs[LENGTHS[0]], inputs[LENGTHS[1]] = np.full(batch, capacity - 1), np.array(capacity)
         if inputs[POSITIONS] is None:  # the tables have only the rows of the new tokens
             inputs[POSITIONS] = np.arange(count.item())[None]
-    with interpreting(appender):
-        result = layer.step.action(frame, step, inputs)[0]
+    try:
+        with interpreting(appender):
+            result = layer.step.action(frame, step, inputs)[0]
+    except ValueError as error:  # nodes that spell attention out may broadcast what it refuses
+        raise NotAnAppend from error
     if not appender.has_attended:
         raise NotAnAppend
     return [result]

@@ -28,6 +28,8 @@ class Runner:
         self._block, self._constants, self._replays = block, constants, Replays()
         self.may_append = any(step.may_append or step.captured for step in block.steps)
         self._layers, self._decoders = find_layers(block), list[Decoder]()
+        #: The runs in a row that no decoder has accepted, as when something else grows beside the caches.
+        self._misses = 0
         shapes = [step.outputs[0] for step in block.steps if step.operator in METADATA]
         self._observing = Block(block.steps, block.inputs, [*block.outputs, *shapes]) if self._layers else block
 
@@ -45,7 +47,10 @@ class Runner:
         """For inputs of which some are earlier outputs."""
         may_decode = self._layers and list not in map(type, given)
         decoder = next((one for one in self._decoders if one.accepts(given)), None) if may_decode else None
+        self._misses = 0 if decoder else self._misses + 1
         with self._giving_up():
+            if self._misses > _MAX_DECODERS:
+                raise NotAnAppend
             if decoder and (results := decoder.run(given, caches)):
                 return results
         feeds, block = Feeds(caches=caches), self._observing

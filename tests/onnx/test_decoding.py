@@ -169,16 +169,16 @@ LAYERS = {
 }
 
 
-@pytest.mark.parametrize("name", LAYERS)
-def test_layers_with_a_bias(name, seen):
+@pytest.mark.parametrize(("name", "biases"), [*[(name, 1) for name in LAYERS], ("spelt out", 2)])
+def test_layers_with_a_bias(name, biases, seen):
     weights = {f"w{name}": normal(16, 16 if name == "q" else 8, seed=at) / 4 for at, name in enumerate("qkv")}
     session = InferenceSession(parsed(LAYER % LAYERS[name], 23, **weights))
     past, interpreted = [xp.asarray(normal(1, 2, 3, 4, seed=seed)) for seed in (3, 4)], []
     for at, new in enumerate([2] * 6 + [1]):
-        feeds = {"x": normal(1, new, 16, seed=at), "bias": normal(1, 1, new, past[0].shape[2] + new, seed=at)}
+        feeds = {"x": normal(1, new, 16, seed=at), "bias": normal(biases, 1, new, past[0].shape[2] + new, seed=at)}
         want = session.run(None, feeds | {"k0": np.asarray(past[0]), "v0": np.asarray(past[1])})
         seen.clear()
         got = _, *past = session.run(None, feeds | {"k0": past[0], "v0": past[1]})
         interpreted.append("Sigmoid" in seen)
         assert_close(got, want)
-    assert interpreted == [True] * 4 + [name == "heads in turns"] * 2 + [True]
+    assert interpreted == [True] * 4 + [name == "heads in turns" or biases > 1] * 2 + [True]
