@@ -107,7 +107,8 @@ def spot_checks() -> list[SpotCheck]:
         SpotCheck("cumulative sum", lambda np, x: np.cumsum(x), (labels,)),
         SpotCheck("counts", lambda np, x: np.bincount(x), (labels,)),
         SpotCheck("weighted counts", lambda np, x, w: np.bincount(x, w), (labels, vector), 64, normwise=True),
-        SpotCheck("matrix product", lambda np, x: x @ x.T, (matrix,), 64, normwise=True),
+        SpotCheck("matrix product", lambda np, x: x.T @ x, (matrix,), 64, normwise=True),
+        SpotCheck("product of few tiles", lambda np, x: x[:40] @ x.T, (matrix,), 64, normwise=True),
         SpotCheck(
             "float16 product", lambda np, x: x[:, :136] @ x[:136], (matrix[:, :200].astype(np.float16),), 1, True
         ),
