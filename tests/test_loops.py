@@ -179,7 +179,9 @@ def test_the_steps_of_a_known_loop_need_no_search(changes_at, monkeypatch):
             v = 0.25 * (v - u) if changes_at is None or step < changes_at else 0.25 * (v - u) + 1
         return u, v
 
-    got = run(xp.asarray(normal(50)), xp.asarray(normal(50, seed=1)))
+    for _ in range(2):  # the first makes the plans
+        searches.clear()
+        got = run(xp.asarray(normal(50)), xp.asarray(normal(50, seed=1)))
     assert len(searches) == 1 if changes_at is None else 2 <= len(searches) <= 4
     for own, wanted in zip(got, run(normal(50), normal(50, seed=1)), strict=True):
         assert_same(own, wanted)

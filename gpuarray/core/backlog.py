@@ -3,6 +3,7 @@
 Nodes know only their inputs, so the newest ones are remembered here, weakly, whenever it may come to evaluating them.
 """
 
+import functools
 import itertools
 import math
 import operator
@@ -156,25 +157,15 @@ def _keep_pace(device: Device, backlog: _Backlog, cadence: Cadence, node: Node) 
         backlog.cadence = None
         return
     node.depth = min(node.depth, 1)  # all that lies behind it will be evaluated within a step
-    if results := alive(cadence.finished()):
-        before = next_serial()
-        execution.evaluate_step(device, results)
-        cadence.due += next_serial() + 1 - before  # planning makes nodes too
     watched_serial = cadence.due
+    if results := alive(cadence.finished()):
+        execution.evaluate_step(device, results)
 
 
-def _evaluate_and_follow(device: Device, backlog: _Backlog, ends: list[Node]) -> bool:
-    """`evaluate_loop`, after which the next steps are expected."""
+def _follow(backlog: _Backlog, steps: list[list[Node]], nodes: list[Node]) -> None:
     global watched_serial
-
-    def follow(steps: list[list[Node]], nodes: list[Node]) -> None:
-        backlog.cadence = Cadence.of(steps, nodes)
-
-    before, backlog.cadence = next_serial(), None
-    is_loop = execution.evaluate_loop(device, ends, follow)
-    if (cadence := backlog.cadence) is not None:
-        watched_serial = cadence.due = cadence.due + next_serial() + 1 - before
-    return is_loop
+    if (cadence := Cadence.of(steps, nodes)) is not None:
+        backlog.cadence, watched_serial = cadence, cadence.due
 
 
 def _shorten(device: Device, backlog: _Backlog, node: Node) -> int:
@@ -184,7 +175,7 @@ def _shorten(device: Device, backlog: _Backlog, node: Node) -> int:
     if deepest < long:
         backlog.deep = []
         return deepest
-    if not _evaluate_and_follow(device, backlog, ends):
+    if not execution.evaluate_loop(device, ends, functools.partial(_follow, backlog)):
         if deepest < _LAST_DEPTH:
             return deepest
         execution.evaluate(device, _storable(ends, node.size))

@@ -2,6 +2,7 @@
 
 Such a loop makes the same number of nodes in each step. So the serials of the results that its next steps must store
 are known beforehand. A wrong guess costs only time, since any node may be evaluated whenever it exists.
+Planning makes nodes too, so a loop is followed only once it has its plans.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ class _Beat(NamedTuple):
     """One result of a step."""
 
     op: Any
+    size: int
     #: From its serial to that of the next result.
     gap: int
 
@@ -26,7 +28,9 @@ class Cadence:
         """`last` are the results of the last step that will be evaluated, oldest first."""
         serials = [node.serial for node in last]
         following = [*serials[1:], serials[0] + period]
-        self._beats = deque(_Beat(node.op, later - node.serial) for node, later in zip(last, following, strict=True))
+        self._beats = deque(
+            _Beat(node.op, node.size, later - node.serial) for node, later in zip(last, following, strict=True)
+        )
         self._results: list[weakref.ref[Node]] = []
         #: The serial of the next result.
         self.due = serials[0] + period
@@ -48,8 +52,8 @@ class Cadence:
 
     def take(self, node: Node) -> bool:
         """Note the node that is `due`. False if the loop has changed."""
-        op, gap = self._beats[0]
-        if node.op != op or node.checks:
+        op, size, gap = self._beats[0]
+        if node.op != op or node.checks or node.size > 2 * size:  # a broadcast may be too large to store
             return False
         self._beats.rotate(-1)
         self._results.append(weakref.ref(node))

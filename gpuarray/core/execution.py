@@ -137,6 +137,8 @@ def evaluate_step(device: Device, results: list[Node]) -> None:
     engine = device._engine
     with engine.lock, engine.exclusive():
         _evaluate_segment(device, engine, results, True)
+    if engine.pool.bytes_in_use > engine.pool.mark:
+        _note_growth(device)
 
 
 def _note_growth(device: Device) -> None:
