@@ -156,7 +156,7 @@ def _keep_pace(device: Device, backlog: _Backlog, cadence: Cadence, node: Node) 
     if not cadence.take(node) or device._engine.is_busy():
         backlog.cadence = None
         return
-    node.depth = min(node.depth, 1)  # all that lies behind it will be evaluated within a step
+    node.depth = min(node.depth, 1)  # all that lies behind it will be evaluated within two steps
     watched_serial = cadence.due
     if results := alive(cadence.finished()):
         execution.evaluate_step(device, results)

@@ -61,9 +61,9 @@ class Cadence:
         return True
 
     def finished(self) -> list[weakref.ref[Node]]:
-        """The results of the oldest step, once the next has made all its own and so has let go of the rest."""
+        """The results of the oldest step, once two more follow it: so a read still finds a loop, and cuts it alike."""
         count = len(self._beats)
-        if len(self._results) < 2 * count:
+        if len(self._results) < 3 * count:
             return []
         step, self._results = self._results[:count], self._results[count:]
         return step

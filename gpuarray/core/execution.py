@@ -161,9 +161,7 @@ def _evaluate(device: Device, engine: Engine, roots: list[Node], is_whole: bool)
         roots = pending(roots)
         if not roots:
             return
-    cache = engine.plans
-    if cache is None or cache.traits is not engine.traits:
-        cache = plan_cache(engine)
+    cache = plan_cache(engine)
     plans, graph = cache.recognise(roots)
     if not (is_whole or plans.is_uncut) and (cuts := cache.cuts(plans, graph, False)):
         segments = _segments(graph[0], cuts)

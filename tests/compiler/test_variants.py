@@ -12,6 +12,7 @@ from gpuarray.compiler.schedule.cache import PlanCache
 from gpuarray.compiler.schedule.product import product
 from gpuarray.compiler.schedule.steps import elementwise, reduction
 from gpuarray.core import execution
+from gpuarray.graph.layout import Layout
 
 
 @pytest.fixture(scope="module")
@@ -164,3 +165,21 @@ def test_the_large_tiles_of_float64_give_the_bits_of_the_small(device, monkeypat
     assert product(x._strided, y.T._strided, xp.float64, device._engine.traits).tile == tile
     assert_same(x @ y, want)
     np.testing.assert_allclose(want, a @ b, atol=1e-13)
+
+
+@pytest.mark.parametrize(("rows", "inner", "columns", "parts"), [(2500, 3000, 2750, 3), (4096,) * 3 + (1,)])
+def test_a_float64_product_of_a_few_rounds_is_cut_to_fill_the_last(device, rows, inner, columns, parts):
+    traits = device._engine.traits._replace(float64=True, cores=132)
+    chosen = product(Layout.dense((rows, inner)), Layout.dense((columns, inner)), xp.float64, traits)
+    assert chosen.parts == parts and chosen.tile in products._DOUBLE_TILES
+
+
+def test_a_product_that_fills_its_rounds_has_the_right_sums(device, monkeypatch):
+    if not device._engine.traits.float64:
+        pytest.skip("emulated float64 has no large tiles")
+    monkeypatch.setattr(device._engine, "traits", device._engine.traits._replace(cores=3))
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(-9, 9, (250, 1530)).astype(float), rng.integers(-9, 9, (1530, 252)).astype(float)
+    x, y = (xp.asarray(host, device=device) for host in (a, b))
+    assert product(x._strided, y.T._strided, xp.float64, device._engine.traits).parts == 3
+    assert_same(x @ y + 1, a @ b + 1)

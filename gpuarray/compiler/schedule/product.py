@@ -46,6 +46,9 @@ _SLICED_BYTES = 22 << 10
 _SLICED_WORK, _SLICED_TILES, _SLICED_PART = 1 << 20, 2, 1024
 #: The multiplications that take as long as writing and reading one partial result.
 _PARTIAL_COST = 48
+#: A core holds one workgroup of `_DOUBLE_TILES`, so in a few rounds of those the last leaves much of the GPU idle.
+#: Up to this many parts, of at least this length, may even that out.
+_FEW_ROUNDS, _EVENING_PARTS, _EVENING_LENGTH = 4, 4, 512
 #: The dtypes of packed dot products.
 BYTES = (int8, uint8)
 
@@ -121,13 +124,13 @@ def _sliced(left: Layout, right: Layout, dtype: DType, traits: Traits) -> Produc
 def _quickest(left: Layout, right: Layout, dtype: DType, traits: Traits) -> Product:
     inner, times = left.shape[-1], tile_times(dtype, traits)
 
-    def cost(candidate: Product) -> float:
+    def cost(candidate: Product, evens: bool = False) -> float:
         """Each of the GPU's cores takes whole workgroups, and at least four warps."""
         tile, terms = candidate.tile, min(inner, candidate.part_length)
         assert isinstance(tile, Tile)
         threads = max(-(-candidate.workgroups // traits.cores) * tile.threads, 128)
         # Large blocks leave too few threads to hide the loads of a product that is short, or cut into parts.
-        is_starved = tile.thread_rows > 4 and (candidate.parts > 1 or terms < 8 * tile.thread_columns)
+        is_starved = tile.thread_rows > 4 and (candidate.parts > 1 or terms < 8 * tile.thread_columns) and not evens
         each = terms * times[tile] * (1.5 if is_starved else 1) + _PARTIAL_COST * (candidate.parts > 1)
         return threads * tile.thread_rows * tile.thread_columns * each
 
@@ -136,7 +139,18 @@ def _quickest(left: Layout, right: Layout, dtype: DType, traits: Traits) -> Prod
     doubles = [tile for tile in _DOUBLE_TILES if dtype == float64 and tile in times]
     best = min((shared_out(left, right, tile, traits) for tile in times if tile not in doubles), key=cost)
     # They keep the parts, and so the order of the sums.
-    return min([best, *[best._replace(tile=tile) for tile in doubles]], key=cost)
+    best = min([best, *[best._replace(tile=tile) for tile in doubles]], key=cost)
+    for evened in [one for tile in doubles for one in _in_even_rounds(left, right, tile, traits)]:
+        best = evened if cost(evened, evens=True) < cost(best, evens=best.parts > 1) else best
+    return best
+
+
+def _in_even_rounds(left: Layout, right: Layout, tile: Tile, traits: Traits) -> list[Product]:
+    inner = left.shape[-1]
+    if not traits.cores < _tiles(left, right, tile) <= _FEW_ROUNDS * traits.cores or inner > _LONGEST_PART:
+        return []
+    lengths = [-(-inner // (parts * 64)) * 64 for parts in range(2, _EVENING_PARTS + 1)]
+    return [Product(left, right, tile, length) for length in lengths if length >= _EVENING_LENGTH]
 
 
 def _tiles(left: Layout, right: Layout, tile: AnyTile) -> int:
