@@ -7,7 +7,7 @@ import pytest
 
 import gpuarray as xp
 from gpuarray.testing import assert_allclose
-from gpuarray.transforms.derivatives import replay
+from gpuarray.transforms.derivatives import replay, residuals
 
 CALLS = 6
 
@@ -37,6 +37,19 @@ def test_new_arguments_and_captured_arrays_are_inputs(replays):
         assert_allclose(value, (host * host * (host + 1)).sum(), 1e-5, 1e-5)
         assert_allclose(gradient, 2 * host * (host + 1), 1e-5)
     assert len(replays) == CALLS - 3
+
+
+@pytest.mark.parametrize("reads", [False, True])
+def test_large_arguments_are_kept_for_the_way_back(replays, reads):
+    def function(v):
+        y = xp.sin(v) * v
+        return (y * y).sum() if not reads or y[0] < 9 else 0
+
+    for seed in range(4):
+        host = normal(residuals.LARGE, seed=seed).astype(float)
+        wanted = 2 * np.sin(host) * host * (np.sin(host) + host * np.cos(host))
+        np.testing.assert_allclose(xp.grad(function)(xp.asarray(host, xp.float32)).get(), wanted, 1e-4, 1e-5)
+    assert len(replays) == (not reads)
 
 
 def test_an_argument_that_is_also_captured_is_a_constant_there(replays):

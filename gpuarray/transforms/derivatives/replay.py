@@ -20,7 +20,7 @@ from gpuarray.core.array import GPUArray
 from gpuarray.core.composites import broadcast_to
 from gpuarray.core.dtypes import DEFAULT
 from gpuarray.core.lenses import Part
-from gpuarray.core.primitive import Primitive, interpreting, is_watched, thread
+from gpuarray.core.primitive import Primitive, interpreters_replaced, interpreting, is_watched, thread
 from gpuarray.core.primitives import views
 from gpuarray.core.primitives.elementwise import Elementwise
 from gpuarray.graph.node import CONSTANT, STORED, Node
@@ -141,7 +141,11 @@ class Gradient(Reverse):
                 self._log, backlog.thread.is_paused = None, False
 
     def start(self, x: GPUArray) -> GPUArray:
-        return super().start(x) if self._log is None else self._log.add_start(Reverse.start, x)
+        return super().start(x) if self._log is None else self._log.add_start(Gradient._start_late, x)
+
+    def _start_late(self, x: GPUArray) -> GPUArray:
+        with interpreters_replaced(thread.interpreters[:-1]):  # what it keeps of `x` must not be traced
+            return super().start(x)
 
     def traces(self, x: GPUArray) -> bool:
         return super().traces(x) if (log := self._log) is None else log.may_carry_gradient(owner_of(x))
