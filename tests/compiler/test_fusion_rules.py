@@ -9,7 +9,7 @@ from support import assert_same, counting, new_device, random_bits, tied_values
 
 import gpuarray as xp
 from gpuarray.compiler.kernels.bindings import Buffer
-from gpuarray.compiler.schedule import lowering
+from gpuarray.compiler.schedule import costs, lowering, short_axes
 from gpuarray.compiler.schedule.cache import PlanCache
 from gpuarray.core import execution
 
@@ -195,6 +195,19 @@ def test_blocks_of_several_components_are_joined_in_their_kernel():
         return q / s(q.max(1, keepdims=True))
 
     assert fused_kernels(program, normal(5000, 3)) == 1
+
+
+def test_points_that_are_broadcast_many_times_are_first_copied_into_planes(monkeypatch):
+    monkeypatch.setattr(short_axes, "_WORTH_A_COPY", 0)
+    monkeypatch.setattr(costs, "LAUNCH", 0)
+    monkeypatch.setattr(costs, "_CODE", 0)
+
+    def program(s, p, q):
+        return s(s(s(p[:, None] - q[1:]) ** 2).sum(-1)).min(1)
+
+    assert fused_kernels(program, normal(70, 3), normal(91, 3, seed=1)) == 2
+    p, q = xp.asarray(normal(70, 3)), xp.asarray(normal(91, 3))
+    assert xp.explain(program(lambda x: x, p, q)).kernels[0].outputs == ("float32[273]",)
 
 
 def test_two_stacks_and_a_plain_result_share_a_kernel():

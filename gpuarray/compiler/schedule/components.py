@@ -20,6 +20,7 @@ from gpuarray.compiler.schedule.short_axes import (
     MAX_COMPONENTS,
     Split,
     component_of,
+    in_planes,
     is_short_axis,
     split_by,
     split_of_view,
@@ -103,6 +104,7 @@ def in_components(
     roots = [wholes[node] for node in graph.order if node in kept]
     order = sorted(unevaluated(roots), key=lambda node: (builder.ranks[node], node.serial))
     exposed = {wholes[node] for node in graph.exposed & wholes.keys()}
+    roots += builder.opaque.intersection(order)
     return resurveyed(order, roots, exposed), {old: new for new, old in firsts.items()}
 
 
@@ -232,6 +234,9 @@ class _Builder:
             return self._make(CONSTANT, source.dtype, layout.size, (), source.detail)
         if not extend((), layout, source.size):
             return source
+        if source.op != INDEX and (planes := in_planes(layout, source.size)) is not None:
+            source, layout = self._make(VIEW, source.dtype, source.size, (source,), planes[0]), planes[1]
+            self.opaque.add(source)
         return self._make(VIEW, source.dtype, layout.size, (source,), layout)
 
     def _located(self, source: Node, layout: Layout, is_exact: bool) -> tuple[Node, Layout, _Request | None]:

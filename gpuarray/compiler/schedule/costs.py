@@ -4,13 +4,13 @@ Times are in bytes: as long as a GPU takes to move that many. The figures are an
 for each byte, so what pays there pays on them too.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from gpuarray.compiler.kernels.reduction.row_walk import LANES
 from gpuarray.compiler.schedule.groups import Group, node_weight
 from gpuarray.compiler.schedule.short_axes import MAX_COMPONENTS
 from gpuarray.graph.dtypes import DOUBLES
-from gpuarray.graph.layout import Path, extend, plain
+from gpuarray.graph.layout import Layout, Path, extend, plain
 from gpuarray.graph.node import REDUCE, VIEW, Node
 from gpuarray.runtime.traits import Traits
 
@@ -22,6 +22,8 @@ LAUNCH = 20e6
 _CODE = 20e3
 #: The share of the lesser of work and traffic that does not hide behind the greater.
 _EXPOSED = 0.25
+#: The estimates are rough, so a rewrite that saves no launch must take at most this share of the time.
+_MARGIN = 0.85
 #: In weights: for each thread of a reduction, and for a view whose coordinates are found by division at each element.
 _TEAM_MEMBER, _DIVISIONS = 16, 8
 #: Most GPUs have far fewer units for float64.
@@ -35,11 +37,19 @@ def work(node: Node, path: Path, group: Group, traits: Traits) -> int:
     layouts = plain(extend(path, node.detail, node.inputs[0].size))
     if len(layouts) > 1:
         return _DIVISIONS
-    is_short = bool(layouts) and len(layouts[0].shape) > 1 and layouts[0].shape[-1] < MAX_COMPONENTS
-    return _DIVISIONS if is_short and not group.row_paths and layouts[0].shape[-1] % LANES else 1
+    (shape, strides, _), *_ = layouts or [Layout((), ())]
+    if strides and 1 < strides[-1] <= MAX_COMPONENTS:  # a warp's load takes a turn for each cache line
+        lanes, vector = 1 if group.outputs else LANES, 1 if strides[-1] % LANES else LANES
+        return 1 + strides[-1] * lanes // vector
+    is_short = len(shape) > 1 and shape[-1] < MAX_COMPONENTS
+    return _DIVISIONS if is_short and not group.row_paths and shape[-1] % LANES else 1
 
 
-def cost(groups: Iterable[Group]) -> float:
+def is_better(rewritten: Sequence[Group], plain: Sequence[Group]) -> bool:
+    return cost(rewritten) < cost(plain) * (1 if len(rewritten) < len(plain) else _MARGIN)
+
+
+def cost(groups: Sequence[Group]) -> float:
     return sum(map(_kernel_cost, groups))
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 from gpuarray.compiler.kernels.launch import ConstantWord, Launch, Step
 from gpuarray.compiler.schedule import hazards
 from gpuarray.compiler.schedule.components import Stack, in_components, joined
-from gpuarray.compiler.schedule.costs import cost
+from gpuarray.compiler.schedule.costs import is_better
 from gpuarray.compiler.schedule.expansion import expanded
 from gpuarray.compiler.schedule.fusion import fuse
 from gpuarray.compiler.schedule.groups import Group
@@ -128,7 +128,7 @@ def _grouped(
         stored = {node for group in groups for node in group.outputs}
         kept = {*roots, *(hazards.stored_first(graph, traits) & graph.exposed) - graph.epilogues}
         found = in_components(graph, kept, stored, joins, scalars, traits)
-        if found is not None and cost(others := fuse(found[0], traits)) < cost(groups):
+        if found is not None and is_better(others := fuse(found[0], traits), groups):
             return others, found[1]
     return groups, {}
 

@@ -10,6 +10,8 @@ from gpuarray.graph.layout import Inset, Layout
 MAX_COMPONENTS = 16
 #: Each count of components is another kernel, which fewer elements in each would not repay.
 FEWEST_ELEMENTS = 1 << 12
+#: A broadcast to this many elements, and this many times those of its source, repays a launch that copies that.
+_WORTH_A_COPY, _MANY_TIMES = 1 << 22, 16
 
 
 class Split(NamedTuple):
@@ -86,6 +88,20 @@ def split_of_view(view: Layout | Inset, source: Split | None) -> Split | None:
 def _axes(layout: Layout) -> list[tuple[int, int, int]]:
     """The length of each, its stride, and the indices that one step along it spans."""
     return [*zip(layout.shape, layout.strides, Layout.dense(layout.shape).strides, strict=True)]
+
+
+def in_planes(layout: Layout, size: int) -> tuple[Layout, Layout] | None:
+    """For a large broadcast of one component of a few points, as in `a[:, None] - b`, whose loads would be strided:
+    the view that puts the points' components in planes, and the layout into that, whose loads are wide."""
+    *_, length = (1, *layout.collapsed().shape)
+    *_, step = (1, *layout.collapsed().strides)
+    if not 1 < step <= MAX_COMPONENTS < length or layout.size < max(_WORTH_A_COPY, _MANY_TIMES * size):
+        return None
+    if size % step or any(stride % step for n, stride in zip(layout.shape, layout.strides, strict=True) if n > 1):
+        return None
+    strides, offset = tuple([stride // step for stride in layout.strides]), layout.offset
+    planes = Layout((step, size // step), (1, step))
+    return planes, Layout(layout.shape, strides, offset % step * (size // step) + offset // step)
 
 
 def split_by(layouts: tuple[Layout, ...], size: int) -> tuple[Split, list[int]] | None:
