@@ -45,6 +45,13 @@ def test_one_kernel_gives_the_bits_of_many(program, shape):
     np.testing.assert_allclose(np.asarray(fused), program(np, host), rtol=1e-4, atol=1e-4)
 
 
+def test_masked_scores_give_the_bits_of_many():
+    host = np.random.default_rng(0).standard_normal((7, 8), np.float32)
+    host[:, 0], host[:, 1] = 5, [-np.inf, -1e9, -100, -99.5, -98.9, -90, -np.nan]
+    x = xp.asarray(host)
+    assert_same(softmax(xp, x), softmax(xp, x, stored).get())
+
+
 def test_a_large_layer_norm_is_still_one_kernel():
     assert len(xp.explain(layer_norm(xp, xp.ones((8192, 4096)))).kernels) == 1
 

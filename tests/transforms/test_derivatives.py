@@ -9,6 +9,7 @@ import threading
 import numpy as np
 import pytest
 import scipy.special
+from support import assert_same
 
 import gpuarray as xp
 from gpuarray import ops
@@ -130,6 +131,19 @@ def test_branches_reads_and_evaluation_do_not_cut_a_gradient(x, capsys):
 
 def test_constant_arguments_are_not_folded_away():
     assert_array_equal(xp.grad(lambda u: (xp.exp(u) + u * 0 + u.T).sum())(xp.zeros((2, 2))), np.full((2, 2), 2))
+
+
+@pytest.mark.parametrize("keeps_fma", [False, True])
+def test_zero_times_anything_is_zero_in_the_chain_rule(monkeypatch, keeps_fma):
+    values = np.float32([0, -0.0, 1e-40, -1e-30, 1.5, -3, 1e30, np.inf, np.nan])
+    slopes, cotangents = (one.repeat(64) for one in np.meshgrid(values, values))  # each fills whole threads
+    x, factors = xp.asarray(slopes), xp.asarray(slopes)
+    engine = x.device._engine
+    if keeps_fma:  # the quick form for such adapters adds only zero, so it is right on any
+        monkeypatch.setattr(engine, "traits", engine.traits._replace(keeps_fma=True, fused_fma=frozenset({32})))
+    (found,) = xp.vjp(lambda u: u * factors, x)[1](xp.asarray(cotangents))
+    with np.errstate(all="ignore"):
+        assert_same(found, np.where((slopes == 0) | (cotangents == 0), np.float32(0), slopes * cotangents))
 
 
 def _into_numpy(value):

@@ -34,6 +34,13 @@ def test_an_operator_takes_one_kernel_each_way_and_keeps_nothing(operator):
     assert len(xp.explain(*pull(cotangent)).kernels) == len(xp.explain(value, *pull(cotangent)).kernels) == 1
 
 
+def test_a_kernel_for_both_ways_does_the_forward_work_once():
+    x = xp.asarray(np.zeros(1 << 22, np.float32))
+    value, pull = xp.vjp(ops.mish, x)
+    (kernel,) = xp.explain(value, *pull(x)).kernels
+    assert kernel.operations.count("exp") == 1
+
+
 def test_cheap_values_are_computed_again():
     def function(x):
         for _ in range(4):

@@ -13,15 +13,28 @@ from gpuarray.compiler.math.elementary import (
     rare_beyond,
     with_sign_of,
 )
-from gpuarray.compiler.math.floats import below, is_nan, ordered_two_sum, polynomial, scale, sign_bit, two_sum
+from gpuarray.compiler.math.floats import (
+    below,
+    bits,
+    code_of,
+    is_nan,
+    ordered_two_sum,
+    polynomial,
+    scale,
+    sign_bit,
+    two_sum,
+)
 from gpuarray.compiler.math.registry import implements
 from gpuarray.compiler.math.twofold import pieces
 from gpuarray.compiler.wgsl.control import function, is_quick, rare
 from gpuarray.compiler.wgsl.scalar import Value, fma, select
-from gpuarray.compiler.wgsl.types import Type
+from gpuarray.compiler.wgsl.shader import current
+from gpuarray.compiler.wgsl.types import F32, Type
 
 #: `exp_parts` takes arguments up to this size, far past overflow and underflow in any type.
 REACH = 8192.0
+#: From here down, a float32's exponential rounds to zero.
+_VANISHING = -105.0
 
 
 def normal_reach(type: Type) -> float:
@@ -72,7 +85,12 @@ def _exp_of_any(x: Value) -> Value:
 @implements("exp", "f", weight=3)
 @function
 def exp(x: Value) -> Value:
-    result = rare_beyond(x, normal_reach(x.type), normal_exp(x), lambda: _exp_of_any(x))
+    usual = normal_exp(x)
+    if is_quick() and x.type == F32 and current().expects_masks:  # four instructions, to spare them a redo
+        first, last = code_of(_VANISHING, F32), code_of(-math.inf, F32)
+        vanishes = bits(x) - first <= last - first
+        usual, x = select(vanishes, 0.0, usual), select(vanishes, 0.0, x)
+    result = rare_beyond(x, normal_reach(x.type), usual, lambda: _exp_of_any(x))
     return result.assume_floor(x.type.format.min_exponent) if is_quick() else result
 
 

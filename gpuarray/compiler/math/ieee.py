@@ -109,10 +109,16 @@ def multiply(a: Value, b: Value) -> Value:
         return a * b
     if not is_quick():
         return _careful_multiply(a, b)
+    floor = require_normal_product(a, b)
+    return (a * b).assume_floor(floor)
+
+
+def require_normal_product(a: Value, b: Value) -> float:
+    """Ask for a redo if the product might underflow. Gives its floor."""
     lowest = a.type.format.min_exponent
     a.require_floor(max(lowest, int(lowest - max(b.floor, lowest // 2))))
     b.require_floor(max(lowest, int(lowest - max(a.floor, lowest // 2))))
-    return (a * b).assume_floor(a.floor + b.floor)
+    return a.floor + b.floor
 
 
 @function

@@ -46,7 +46,9 @@ def work(node: Node, path: Path, group: Group, traits: Traits) -> int:
 
 
 def is_better(rewritten: Sequence[Group], plain: Sequence[Group]) -> bool:
-    return cost(rewritten) < cost(plain) * (1 if len(rewritten) < len(plain) else _MARGIN)
+    ours, theirs = ([(group.size, group.traffic) for group in groups] for groups in (rewritten, plain))
+    is_sure = len(ours) < len(theirs) or ours == theirs  # the same passes over memory, with less work in them
+    return cost(rewritten) < cost(plain) * (1 if is_sure else _MARGIN)
 
 
 def cost(groups: Sequence[Group]) -> float:

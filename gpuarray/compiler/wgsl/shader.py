@@ -80,6 +80,8 @@ class Shader:
         self.body = Body(quick=False)
         #: Float operations have no barriers: see `relaxed`.
         self.relaxed = False
+        #: Hugely negative numbers are likely to be ordinary data, as the masked scores of a softmax are.
+        self.expects_masks = False
         self.traced: dict[Hashable, Any] = {}
         self.redo_triggers: dict[str, RedoTrigger] = {}
         self._declarations: dict[str, str] = {}

@@ -17,6 +17,7 @@ from gpuarray.compiler.wgsl.shader import current
 @renders
 def render(expression: Expression, primitives: tuple[str, ...], schedule: ReductionSchedule, aligned: bool) -> None:
     """The first results are reduced, one by each primitive, and the rest stored. `aligned` rows are whole units."""
+    current().expects_masks = True
     team = teams.Teams(primitives, expression.result_dtypes, False, schedule, len(primitives))
     evaluator = Evaluator(expression, LANES)
     evaluator.loader.access = schedule.access

@@ -9,12 +9,12 @@ from typing import Any, TypeAlias
 
 from gpuarray.core.array import GPUArray, Spec
 from gpuarray.core.composites import conjugate
-from gpuarray.core.primitives.elementwise import cast, compute
+from gpuarray.core.primitives.elementwise import compute
 from gpuarray.core.primitives.linalg.stacks import where
 from gpuarray.graph import dtypes
 from gpuarray.graph.dtypes import KIND, real_part
-from gpuarray.transforms.arrays import apply, chain, full, is_nan, snapshot
-from gpuarray.transforms.derivatives.linear import Deferred, Linear, identity, termwise
+from gpuarray.transforms.arrays import apply, chain, full, is_nan, snapshot, summed_to
+from gpuarray.transforms.derivatives.linear import Deferred, Linear, Optionals, identity, termwise, total
 from gpuarray.transforms.derivatives.rules.special import bessel_slope, digamma
 
 _Slope: TypeAlias = Callable[..., GPUArray]
@@ -32,9 +32,9 @@ def _area_sine(x: GPUArray) -> GPUArray:
     return 1 / (apply("sqrt", 1 + x * x) if KIND[x.dtype] == "c" else apply("hypot", x, _number(1, x)))
 
 
-def _share(wins: GPUArray, own: GPUArray, other: GPUArray) -> GPUArray:
-    """Of a maximum or minimum. A NaN is the result, so it takes the gradient."""
-    return where(own == other, 0.5, cast(wins | is_nan(own), own.dtype))
+def _share(own: GPUArray, larger: GPUArray, smaller: GPUArray) -> GPUArray:
+    """Of a maximum or minimum, for an operand that wins if `larger` is so. A NaN is the result, and takes all."""
+    return where((larger > smaller) | is_nan(own), 1, where(larger >= smaller, 0.5, _number(0, own)))
 
 
 def _softly_larger(a: GPUArray, b: GPUArray) -> GPUArray:
@@ -51,14 +51,13 @@ def _over_square(numerator: GPUArray, a: GPUArray, b: GPUArray) -> GPUArray:
 _SLOPES: dict[str, tuple[_Slope | None, ...]] = {
     "multiply": (lambda b: b, lambda a: a),
     "chain": (lambda b: b, lambda a: a),
-    "divide": (lambda b: 1 / b, lambda y, b: -y / b),
     "pow": (
         lambda a, b: chain(b, apply("pow", a, b - 1)),
         lambda y, a: chain(y, apply("log", where(a == 0, 1, a))),
     ),
     "remainder": (lambda b: _number(1, b), lambda a, b: -apply("floor_divide", a, b)),
-    "maximum": (lambda a, b: _share(a > b, a, b), lambda a, b: _share(b > a, b, a)),
-    "minimum": (lambda a, b: _share(a < b, a, b), lambda a, b: _share(b < a, b, a)),
+    "maximum": (lambda a, b: _share(a, a, b), lambda a, b: _share(b, b, a)),
+    "minimum": (lambda a, b: _share(a, b, a), lambda a, b: _share(b, a, b)),
     "copysign": (lambda y, a: apply("sign", a) * apply("sign", y), None),
     "hypot": (lambda y, a: a / where(y == 0, 1, y), lambda y, b: b / where(y == 0, 1, y)),
     "atan2": (lambda a, b: _over_square(b, a, b), lambda a, b: _over_square(-a, a, b)),
@@ -120,6 +119,25 @@ def _by_slopes(op: str, traced: list[bool], *arrays: GPUArray) -> Deferred | Non
     return plan and Deferred([arrays[number] for number in plan[0]], plan[1])
 
 
+def _divide(traced: list[bool], y: GPUArray, a: GPUArray, b: GPUArray, *_: Any) -> Deferred:
+    """Both slopes share one division, which is small if the divisor is broadcast."""
+
+    def make(divisor: GPUArray, quotient: GPUArray | None = None) -> Linear:
+        inverse = 1 / divisor
+
+        def forward(of_a: GPUArray | None, of_b: GPUArray | None) -> Optionals:
+            change = total([of_a, None if of_b is None or quotient is None else chain(-quotient, of_b)])
+            return [None if change is None else chain(inverse, change)]
+
+        def backward(g: GPUArray) -> Optionals:
+            scaled = chain(inverse, g)
+            return [scaled, None if quotient is None else -summed_to(chain(quotient, scaled), divisor._shape)]
+
+        return Linear(forward, backward)
+
+    return Deferred([b, y] if traced[1] else [b], make)
+
+
 def _where(traced: list[bool], y: GPUArray, condition: GPUArray, *_: Any) -> Deferred:
     def make(mask: GPUArray) -> Linear:
         chosen, otherwise = (lambda t: where(mask, t, 0)), (lambda t: where(mask, 0, t))
@@ -168,7 +186,12 @@ def _fixed(linear: Linear | None, *_: Any) -> Linear | None:
     return linear
 
 
-_RULES: dict[object, Callable[..., Linear | Deferred | None]] = {"where": _where, "ldexp": _ldexp, "sign": _sign}
+_RULES: dict[object, Callable[..., Linear | Deferred | None]] = {
+    "divide": _divide,
+    "where": _where,
+    "ldexp": _ldexp,
+    "sign": _sign,
+}
 _RULES.update({op: functools.partial(_by_slopes, op) for op in _SLOPES})
 _RULES.update({op: functools.partial(_fixed, linear) for op, linear in _FIXED.items()})
 
