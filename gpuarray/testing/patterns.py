@@ -61,14 +61,15 @@ def _centred(b: Builder, x: str, host: Array) -> None:
 
 
 def _repeated(b: Builder, x: str, host: Array) -> None:
-    """A large, cheap value that several kernels read, and that each may compute for itself."""
+    """A large, cheap value that several kernels read. Each may compute it, or if it is a result, the first store it."""
     if KIND[host.dtype] in "iuf":
-        side = 2 * _SIDE
-        with _temporaries(b):
-            table = combine(b, b.input(host.dtype, (side, 1)), b.input(host.dtype, (side,)))
-            table = combine(b, combine(b, table, table), b.operand_for(host.dtype, (side,)))
-            centred = combine(b, table, b.define(f"xp.max({table}, axis=0)"))
-            b.define(f"xp.min({combine(b, centred, b.define(f'{table}[::-1]'))}, axis={b.rng.randrange(2)})")
+        kept, side = len(b.pool), 2 * _SIDE
+        table = combine(b, b.input(host.dtype, (side, 1)), b.input(host.dtype, (side,)))
+        table = combine(b, combine(b, table, table), b.operand_for(host.dtype, (side,)))
+        top = b.define(f"xp.max({table}, axis={b.rng.choice((0, 1, None))}, keepdims=True)")
+        centred = combine(b, combine(b, table, top), b.define(f"{table}[::-1]"))
+        result = b.define(f"xp.min({centred}, axis={b.rng.randrange(2)})")
+        b.pool[kept:] = [*[name for name in (table, centred) if one_in(b.rng, 2)], result]
 
 
 def _pairs(b: Builder, x: str, host: Array) -> None:

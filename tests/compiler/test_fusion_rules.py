@@ -115,6 +115,19 @@ def test_large_reductions_share_a_pass_only_over_the_same_memory():
     assert len(xp.explain(x.min(1), y.max(1)).kernels) == 2
 
 
+@pytest.mark.parametrize(
+    ("shape", "axis", "kernels"),
+    [((70_001,), None, 2), ((300, 220), 1, 1), ((300, 220), 0, 1), ((4, 40_000), 1, 2), ((300, 221), 1, 2)],
+)
+def test_a_reduction_stores_the_large_value_that_it_reduces(shape, axis, kernels):
+    def program(s, x, v):
+        moved = s(x + s(v / 8))
+        return moved, s(moved > 0), s(moved * moved).sum(axis)
+
+    assert fused_kernels(lambda *given: program(*given)[::2], normal(*shape), normal(*shape, seed=1)) == kernels
+    assert fused_kernels(program, normal(*shape), normal(*shape, seed=1)) <= kernels + 1
+
+
 # A reduction over a short one
 
 

@@ -21,13 +21,13 @@ def store_lanes(
     if aligned:
         with _provided(is_inside(0)):
             for number, dtype in enumerate(dtypes):
-                output = Buffer(f"output{number}", slot + number, dtype, len(lanes), writable=True)
+                output = Buffer(f"output{slot + number}", slot + number, dtype, len(lanes), writable=True)
                 output.store_unit(first // len(lanes), [lane[number] for lane in lanes])
         return
     for lane, results in enumerate(lanes):
         with _provided(is_inside(lane)):
             for number, dtype in enumerate(dtypes):
-                ScatteredBuffer(f"output{number}", slot + number, dtype).store(first + lane, results[number])
+                ScatteredBuffer(f"output{slot + number}", slot + number, dtype).store(first + lane, results[number])
 
 
 def _provided(condition: Value | None) -> AbstractContextManager[None]:

@@ -2,7 +2,7 @@
 
 from gpuarray.compiler.schedule.groups import node_weight
 from gpuarray.compiler.schedule.reduction import Reduction
-from gpuarray.graph.layout import Inset
+from gpuarray.graph.layout import Inset, extend
 from gpuarray.graph.node import CONSTANT, INDEX, PRODUCT, REDUCE, ROUTINE, SCAN, SCATTER, STACK, TABLE, VIEW, Node
 from gpuarray.runtime.traits import Traits
 
@@ -14,6 +14,8 @@ CORES = (*LEADING, SCATTER, ROUTINE)
 _BOX_OPERATIONS = (*GENERATED, VIEW, "subtract", "less", "bitwise_and")
 #: Of all the work behind a node that is cheap to repeat.
 _CHEAP_WEIGHT = 2
+#: Of a chain that hides behind the memory traffic of any kind of kernel.
+_LIGHT_WEIGHT = 16
 
 
 class Ancestry:
@@ -30,6 +32,8 @@ class Ancestry:
         self.index_tests: set[Node] = set()
         #: The matrix products that need not be stored, and the nodes that are computed from them elementwise.
         self._products: set[Node] = set()
+        #: What follows from a core of its size or along its rows, whose kernel could store it.
+        self._led: set[Node] = set()
         for node in order:
             if node.op == REDUCE and node.detail.row_path is not None:
                 self.row_reductions[node] = node.detail
@@ -38,6 +42,8 @@ class Ancestry:
                     self.row_reductions[node] = self.row_reductions[source]
             if node not in wanted and (node.op == PRODUCT or self.follows_a_product(node)):
                 self._products.add(node)
+            if node.op in LEADING or self._is_led(node):
+                self._led.add(node)
             if node not in wanted and node.op not in LEADING:
                 self._measure(node, node_weight(node, traits))
 
@@ -52,6 +58,15 @@ class Ancestry:
             traffic = sum(traffic for _, traffic in costs)
             if weight <= _CHEAP_WEIGHT and node.op != TABLE:
                 self.cheap[node] = weight, min(traffic, node.nbytes) if node.op == VIEW else traffic
+
+    def _is_led(self, node: Node) -> bool:
+        if node.op == VIEW and (reduction := self.row_reductions.get(node.inputs[0])):
+            return extend((), node.detail, node.inputs[0].size) == reduction.row_path
+        return _is_elementwise(node) and not self._led.isdisjoint(node.inputs)
+
+    def is_light_and_alone(self, node: Node) -> bool:
+        """Whether its kernel would do nothing but a little elementwise work."""
+        return node not in self._led and all(self.chain.get(source, 0) <= _LIGHT_WEIGHT for source in node.inputs)
 
     def follows_a_product(self, node: Node) -> bool:
         return _is_elementwise(node) and not self._products.isdisjoint(node.inputs)

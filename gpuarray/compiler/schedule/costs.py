@@ -22,7 +22,7 @@ LAUNCH = 20e6
 _CODE = 20e3
 #: The share of the lesser of work and traffic that does not hide behind the greater.
 _EXPOSED = 0.25
-#: The estimates are rough, so a rewrite that saves no launch must take at most this share of the time.
+#: The estimates are rough, so a rewrite with more code and no fewer launches must take at most this share of the time.
 _MARGIN = 0.85
 #: In weights: for each thread of a reduction, and for a view whose coordinates are found by division at each element.
 _TEAM_MEMBER, _DIVISIONS = 16, 8
@@ -39,7 +39,7 @@ def work(node: Node, path: Path, group: Group, traits: Traits) -> int:
         return _DIVISIONS
     (shape, strides, _), *_ = layouts or [Layout((), ())]
     if strides and 1 < strides[-1] <= MAX_COMPONENTS:  # a warp's load takes a turn for each cache line
-        lanes, vector = 1 if group.outputs else LANES, 1 if strides[-1] % LANES else LANES
+        lanes, vector = LANES if group.is_feed else 1, 1 if strides[-1] % LANES else LANES
         return 1 + strides[-1] * lanes // vector
     is_short = len(shape) > 1 and shape[-1] < MAX_COMPONENTS
     return _DIVISIONS if is_short and not group.row_paths and shape[-1] % LANES else 1
@@ -47,20 +47,25 @@ def work(node: Node, path: Path, group: Group, traits: Traits) -> int:
 
 def is_better(rewritten: Sequence[Group], plain: Sequence[Group]) -> bool:
     ours, theirs = ([(group.size, group.traffic) for group in groups] for groups in (rewritten, plain))
-    is_sure = len(ours) < len(theirs) or ours == theirs  # the same passes over memory, with less work in them
-    return cost(rewritten) < cost(plain) * (1 if is_sure else _MARGIN)
+    is_simpler = len(ours) < len(theirs) or sum(map(_weight, rewritten)) <= sum(map(_weight, plain))
+    return cost(rewritten) < cost(plain) * (1 if is_simpler or ours == theirs else _MARGIN)
 
 
 def cost(groups: Sequence[Group]) -> float:
     return sum(map(_kernel_cost, groups))
 
 
+def _parts(kernel: Group) -> list[Group]:
+    return [kernel, *([] if kernel.feed is None else _parts(kernel.feed))]
+
+
+def _weight(kernel: Group) -> int:
+    return sum(part.weight for part in _parts(kernel))
+
+
 def _kernel_cost(kernel: Group) -> float:
-    parts = [kernel]
-    while parts[-1].feed is not None:
-        parts.append(parts[-1].feed)
+    parts = _parts(kernel)
     total = sum((part.work + 1) * part.size * (part.passes + len(part.stages) / 2) for part in parts)
     reductions = [node for part in parts for node in part.cores + part.stages if node.op == REDUCE]
     busy = WORK * (total + _TEAM_MEMBER * sum(node.size * node.detail.team for node in reductions))
-    code = _CODE * sum(part.weight for part in parts)
-    return LAUNCH + code + max(busy, kernel.traffic) + _EXPOSED * min(busy, kernel.traffic)
+    return LAUNCH + _CODE * _weight(kernel) + max(busy, kernel.traffic) + _EXPOSED * min(busy, kernel.traffic)

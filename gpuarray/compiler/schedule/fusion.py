@@ -9,6 +9,7 @@ A reduction, scan, matrix product, scatter or routine is the one core of its ker
 - Reductions of one shape share their pass over the terms.
 - A reduction of rows that is only broadcast back along them becomes a stage of the kernel that reads it.
 - If that kernel is a second reduction of the rows, it can also use the first afterwards, and store it.
+- A reduction also stores a value that its terms are computed from.
 - A scatter of one piece takes in a reduction that gives its values.
 - Work that is cheaper to repeat than to store is computed in each of the few kernels that read it.
 - So is padding, for each tap of a small stencil.
@@ -22,6 +23,7 @@ from __future__ import annotations
 import math
 
 from gpuarray.compiler.kernels.expression import iterations
+from gpuarray.compiler.kernels.reduction.row_walk import LANES
 from gpuarray.compiler.schedule import hazards
 from gpuarray.compiler.schedule.ancestry import CORES, GENERATED, INDIRECT, LEADING, Ancestry
 from gpuarray.compiler.schedule.costs import cost, work
@@ -52,8 +54,8 @@ MAX_STAGES = 4
 _MAX_SIBLINGS = 4
 #: A cheap node may be computed in this many kernels.
 _MAX_REPEATS = 3
-#: The elements of a stored temporary that make it worth asking whether its readers should compute it instead.
-_WORTH_A_SECOND_TRY = 1 << 14
+#: From this many elements on, a pass over them is worth saving, though the kernels then serve fewer other programs.
+_WORTH_A_PASS = 1 << 14
 #: Each place at which a node is computed has a copy of its code.
 _MAX_PLACES = 9
 #: Each tests its coordinates. For more, that may cost as much as the two passes over memory that it saves.
@@ -76,8 +78,8 @@ def fuse(graph: Survey, traits: Traits) -> list[Group]:
     limit = max(traits.max_bindings // -(-largest // traits.page_bytes), _FEWEST_BINDINGS)
     graph = graph._replace(wanted=hazards.stored_first(graph, traits))
     groups = _without_races(graph, traits, limit, None)
-    stored = {node for group in groups for node in group.outputs}
-    if any(node.size >= _WORTH_A_SECOND_TRY and node.op not in CORES for node in stored - graph.wanted):
+    stored = {node for group in groups for node in group.stored}
+    if any(node.size >= _WORTH_A_PASS and node.op not in CORES for node in stored - graph.wanted):
         return min(groups, _without_races(graph, traits, limit, Repeating(graph.order, stored, traits)), key=cost)
     return groups
 
@@ -130,7 +132,7 @@ class _Fuser:
             if node.op in LEADING and self._is_only_an_operand(node, places):
                 self._add_core(node, places[0][0])
                 continue
-            group = self._storing_group(node, places)
+            group = self._storing_feed(node, places) or self._storing_group(node, places)
             self._store(node, group, places)
             if node.op in CORES:
                 self._add_core(node, group)
@@ -174,7 +176,7 @@ class _Fuser:
 
     def _store(self, node: Node, group: Group, places: list[Place]) -> None:
         group.outputs.append(node)
-        group.traffic += node.nbytes
+        self.groups[group.number].traffic += node.nbytes
         group.bindings.add((id(group), node, None))
         self._count_reads(node, [place for place in places if place[0] is not group])
 
@@ -271,6 +273,19 @@ class _Fuser:
             return False
         return any(abs(stride) >= CACHE_LINE for stride in view.detail.collapsed().strides[-1:])
 
+    def _storing_feed(self, node: Node, places: list[Place]) -> Group | None:
+        """A reduction that is the first to read a large, light value computes and stores that on its way."""
+        if not places or node.size < _WORTH_A_PASS or node.op in (*CORES, *INDIRECT, *GENERATED, STACK):
+            return None
+        kernel = self.groups[max(reader.number for reader, _ in places)]
+        feed, core = kernel.feed, kernel.core
+        if feed is None or core is None or core.op != REDUCE or not self.known.is_light_and_alone(node):
+            return None
+        outer, length, inner = core.detail.shape
+        has_units = not (inner if inner > 1 else length) % LANES or outer == inner == 1
+        is_term = all(place == (feed, ()) for place in places if place[0].number == kernel.number)
+        return feed if has_units and is_term and self._has_room(feed, node, (), 1) else None
+
     def _storing_group(self, node: Node, places: list[Place]) -> Group:
         shares_a_kernel = node.op not in (SCATTER, ROUTINE)
         is_stack = node.op == STACK
@@ -293,7 +308,7 @@ class _Fuser:
         return group
 
     def _has_room(self, group: Group, node: Node, path: Path, new_outputs: int) -> bool:
-        is_elementwise = self.groups[group.number] is group and not (group.cores or group.stages or node.op in CORES)
+        is_elementwise = not (group.is_feed or group.cores or group.stages or node.op in CORES)
         limit = self.longest if is_elementwise else MAX_WEIGHT
         if (group.weight + node_weight(node, self.traits)) * (len(group.stages) + 1) > limit:
             return False

@@ -14,10 +14,10 @@ ANYWHERE: Path = (Layout((-1,), (0,)),)
 
 
 class Group:
-    """The nodes that one kernel computes for each of `size` indices."""
+    """The nodes that one kernel computes for each of `size` indices. A feed shares its kernel's `bindings`."""
 
     def __init__(self, number: int, size: int, bindings: set[Binding] | None = None) -> None:
-        self.number = number
+        self.number, self.is_feed = number, bindings is not None
         self.size = size
         self.outputs: list[Node] = []
         self.members: set[Node] = set()
@@ -47,6 +47,11 @@ class Group:
     @property
     def core(self) -> Node | None:
         return self.cores[0] if self.cores else None
+
+    @property
+    def stored(self) -> list[Node]:
+        """All that the kernel writes: a reduction may also store some of what it computes its terms from."""
+        return self.outputs + ([] if self.feed is None else self.feed.outputs)
 
     @property
     def reductions(self) -> list[Node]:

@@ -125,7 +125,7 @@ def _grouped(
     groups = fuse(graph, traits)
     largest = max(node.size for node in graph.order)
     if largest >= (FEWEST_ELEMENTS if len(groups) > 1 or joins else LARGE):
-        stored = {node for group in groups for node in group.outputs}
+        stored = {node for group in groups for node in group.stored}
         kept = {*roots, *(hazards.stored_first(graph, traits) & graph.exposed) - graph.epilogues}
         found = in_components(graph, kept, stored, joins, scalars, traits)
         if found is not None and is_better(others := fuse(found[0], traits), groups):
@@ -169,7 +169,7 @@ def _copy(
 
 def _steps(group: Group, traits: Traits, structure: Structure, places: dict[Node, int]) -> Sequence[Step | Node]:
     """A routine of the graph stands for itself."""
-    for node in group.outputs:
+    for node in group.stored:
         check_fits(node.dtype, node.size)
     core = group.core
     if core is not None and core.op == ROUTINE:

@@ -3,6 +3,7 @@
 An axis that is too long for one team leaves partial results for another kernel.
 """
 
+import functools
 from collections.abc import Callable
 from typing import TypeAlias
 
@@ -10,6 +11,7 @@ from gpuarray.compiler.kernels.bindings import ScatteredBuffer, Words
 from gpuarray.compiler.kernels.evaluator import Evaluator
 from gpuarray.compiler.kernels.expression import AFTER, Expression
 from gpuarray.compiler.kernels.launch import entry_point
+from gpuarray.compiler.kernels.outputs import store_lanes
 from gpuarray.compiler.kernels.reduction import teams
 from gpuarray.compiler.kernels.reduction.row_tiles import Tiles
 from gpuarray.compiler.kernels.reduction.row_walk import LANES, ReductionSchedule
@@ -36,6 +38,7 @@ def render(
     """Reduces the results of `before` along rows or down `columns`. Unless `kept` is None, teams take `Tiles`.
 
     The first `stages` of them are reduced in turn, for the use of later ones. The rest share a pass. All go to `after`.
+    Results of `before` that have no primitive are stored as they are, in whole units.
     If it `scatters`, the results of `after` are a position and a value, as in the scatter kernel.
     """
     team = teams.Teams(primitives, before.result_dtypes, columns, schedule, stages)
@@ -44,7 +47,7 @@ def render(
     consumer = Evaluator(after, 1, producer.next_slot, AFTER)
     tiles = None if kept is None else Tiles(kept, producer)
     outputs = [
-        ScatteredBuffer(f"output{number}", consumer.next_slot + number, dtype)
+        ScatteredBuffer(f"output{consumer.next_slot + number}", consumer.next_slot + number, dtype)
         for number, dtype in enumerate(after.result_dtypes[scatters:])
     ]
     if scatters:
@@ -61,15 +64,17 @@ def render(
         for output, result in zip(outputs, results, strict=True):
             output.store(index, result)
 
+    dtypes, slot = before.result_dtypes[len(primitives) :], consumer.next_slot + len(outputs)
+    keep = functools.partial(store_lanes, dtypes, slot, True) if dtypes else None
     with entry_point(subgroups=current().traits.subgroups) as (workgroup, thread):
         team.place(workgroup, thread)
         if tiles is not None:
             for totals in tiles.reduce(team):
                 _finish_row(team, totals, store)
         elif columns:
-            _finish_columns(team, team.reduce_columns(producer), store)
+            _finish_columns(team, team.reduce_columns(producer, keep), store)
         else:
-            _finish_row(team, team.reduce_rows(team.walk(producer)), store)
+            _finish_row(team, team.reduce_rows(team.walk(producer), keep), store)
 
 
 def _finish_row(team: teams.Teams, totals: list[Words], store: _Store) -> None:

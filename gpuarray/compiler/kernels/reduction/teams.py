@@ -4,12 +4,13 @@ Each thread folds a short run. The team then combines its totals in a tree: with
 through workgroup memory. So the order of operations is fixed, and the error grows as in pairwise summation.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 from gpuarray.compiler import math
 from gpuarray.compiler.kernels.addressing import Fetched
 from gpuarray.compiler.kernels.bindings import Words
-from gpuarray.compiler.kernels.evaluator import Evaluator
+from gpuarray.compiler.kernels.evaluator import Evaluator, Lanes
 from gpuarray.compiler.kernels.launch import WORKGROUP_SIZE
 from gpuarray.compiler.kernels.reduction.folds import Fold, Total
 from gpuarray.compiler.kernels.reduction.row_walk import LANES, ReductionSchedule, RowWalk
@@ -24,6 +25,9 @@ from gpuarray.graph.dtypes import DType, uint32
 
 #: The totals that are combined between two barriers.
 _FAN_IN = 8
+
+#: Stores a unit's results that are no terms, given what `RowWalk.units` yields.
+Keep: TypeAlias = Callable[[Value, Lanes, Callable[[int], Value | None]], None]
 
 
 class Teams:
@@ -69,17 +73,19 @@ class Teams:
         self._count = select(self.active, smaller(self.part_length, self.length - skipped), 0)
         self._start = skipped + line * self.length
 
-    def reduce_rows(self, walk: RowWalk) -> list[Words]:
-        """Every member gets the result of each reduction."""
+    def reduce_rows(self, walk: RowWalk, keep: Keep | None = None) -> list[Words]:
+        """Every member gets the result of each reduction. The last pass gives any further results to `keep`."""
         results: list[Words] = []
         while (first := len(results)) < len(self._folds):
-            wanted = slice(first, first + 1 if first < self._stages else len(self._folds))
+            wanted = slice(first, first + 1 if first < self._stages else None)
             totals = {fold: [Total(fold) for _ in range(LANES)] for fold in self._folds[wanted]}
             resets = [total.reset for own in totals.values() for total in own]
-            for _, lanes, is_inside in walk.units(results, wanted, resets):
+            for index, lanes, is_inside in walk.units(results, wanted, resets):
+                if keep is not None and first >= self._stages:
+                    keep(index, [lane[len(totals) :] for lane in lanes], is_inside)
                 for lane, terms in enumerate(lanes):
                     condition = None if self._schedule.is_full else is_inside(lane)
-                    for own, term in zip(totals.values(), terms, strict=True):
+                    for own, term in zip(totals.values(), terms, strict=False):
                         own[lane].add(term, condition)
             for fold, own in totals.items():
                 a, b, c, d = (total.get() for total in own)
@@ -94,7 +100,7 @@ class Teams:
         held = list(zip(self.offsets(), given or [{}] * self._schedule.held, strict=True))
         return RowWalk(evaluator, self._start, self._count, self.member * LANES, self.team * LANES, held)
 
-    def reduce_columns(self, evaluator: Evaluator) -> list[list[Words]]:
+    def reduce_columns(self, evaluator: Evaluator, keep: Keep | None) -> list[list[Words]]:
         """Every member gets, for each reduction, the result of each of the team's columns."""
         first = self._start * self.inner + self.column
         width, together = self._schedule.access.width or LANES, max(self._schedule.held, 1)
@@ -106,8 +112,12 @@ class Teams:
             terms = iter(evaluator.compute([lane for unit in units for lane in unit]))
             for row in rows:
                 is_inside = None if row is top else row < self._count
-                for lane in range(width):
-                    for own, term in zip(totals.values(), next(terms), strict=True):
+                lanes = [next(terms) for _ in range(width)]
+                if keep is not None:
+                    further = [lane[len(totals) :] for lane in lanes]
+                    keep(first + row * self.inner, further, lambda _, inside=is_inside: inside)  # type: ignore[misc]
+                for lane, results in enumerate(lanes):
+                    for own, term in zip(totals.values(), results, strict=False):
                         own[lane].add(term, is_inside)
         return [self._combine_team(fold, own) for fold, own in totals.items()]
 

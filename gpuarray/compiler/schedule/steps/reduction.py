@@ -33,13 +33,15 @@ def plan(group: Group, traits: Traits, scatter: Node | None = None) -> Step:
     nodes = group.feed.stages + group.cores
     reductions: list[Reduction] = [node.detail for node in nodes]
     shape, primitives = reductions[0], tuple(reduction.primitive for reduction in reductions)
-    before, operands = lower(group.feed, [node.inputs[0] for node in nodes], shape)
+    before, operands = lower(group.feed, [node.inputs[0] for node in nodes] + group.feed.outputs, shape)
     outputs, scatters = group.outputs if scatter is None else [scatter], scatter is not None
     after, extras = lower(group, list(outputs[0].inputs[1:]) if scatters else outputs, prefix=AFTER)
+    beside = group.feed.outputs
     schedule, inputs = teams.choose(shape, before, operands, traits), operands.nodes + extras.nodes
     words, workgroups = teams.share_out(reductions)
     tiles = None
-    if schedule.held and not group.feed.stages and all(one.nbytes <= traits.page_bytes for one in inputs + outputs):
+    is_plain = not (group.feed.stages or group.feed.outputs)
+    if schedule.held and is_plain and all(one.nbytes <= traits.page_bytes for one in inputs + outputs):
         tiles = _choose_tiles(shape, schedule, operands)
     if tiles:
         words, workgroups = words | tiles.words, tiles.workgroups
@@ -58,10 +60,10 @@ def plan(group: Group, traits: Traits, scatter: Node | None = None) -> Step:
         found = spans(reads[0], *terms) + spans(reads[1], *results)
         for low, high in spans([operands.in_place], *terms) if operands.in_place else ():
             found[-1] = min(low, found[-1][0]), max(high, found[-1][1])
-        return found
+        return found + [terms] * len(beside)
 
     members = group.members | group.feed.members
-    return Step(kernel, inputs, outputs, [launch], operations, members, scatters, None if tiles else reach)
+    return Step(kernel, inputs, outputs + beside, [launch], operations, members, scatters, None if tiles else reach)
 
 
 def _choose_tiles(shape: Reduction, schedule: ReductionSchedule, arguments: Arguments) -> _RowTiles | None:
