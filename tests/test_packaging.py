@@ -23,7 +23,7 @@ def test_a_copy_without_links_and_with_crlf_runs_its_own_operators(tmp_path):
             copy.write_bytes(b"\r\n".join(path.read_bytes().splitlines()))
     code = "import gpuarray as xp, gpuarray.fixtures as f; from gpuarray import ops\n"
     code += "print(ops.__file__, *f.__path__, xp.sort(ops.relu(xp.asarray([2.0, -1.0]))).tolist(), sep='\\n')"
-    environment = os.environ | {"PYTHONPATH": str(tmp_path), "PYTHONUTF8": "1"}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path]), "PYTHONUTF8": "1"}
     output = subprocess.check_output([sys.executable, "-P", "-c", code], env=environment, encoding="utf-8")
     assert output.splitlines() == [str(tmp_path / "ops" / "__init__.py"), str(tmp_path / "fixtures"), "[0.0, 2.0]"]
 

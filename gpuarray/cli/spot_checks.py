@@ -108,14 +108,14 @@ def spot_checks() -> list[SpotCheck]:
         SpotCheck("counts", lambda np, x: np.bincount(x), (labels,)),
         SpotCheck("weighted counts", lambda np, x, w: np.bincount(x, w), (labels, vector), 64, normwise=True),
         SpotCheck("matrix product", lambda np, x: x.T @ x, (matrix,), 64, normwise=True),
-        SpotCheck("product of few tiles", lambda np, x: x[:40] @ x.T, (matrix,), 64, normwise=True),
+        SpotCheck("short product", lambda np, x: x[:40] @ x.T, (matrix,), 64, normwise=True),
         SpotCheck(
             "float16 product", lambda np, x: x[:, :136] @ x[:136], (matrix[:, :200].astype(np.float16),), 1, True
         ),
         SpotCheck(
             "int8 product", lambda np, x: x.astype(np.int32) @ x.T.astype(np.int32), (any_bits(np.int8, 517, 67),)
         ),
-        SpotCheck("attention", _attended, (normal(1, 2, 75, 20),), 32, normwise=True),
+        SpotCheck("attention", _attended, (normal(1, 2, 175, 20),), 32, normwise=True),
         SpotCheck("float16 attention", _attended, (normal(1, 2, 75, 20).astype(np.float16),), 2, normwise=True),
         SpotCheck("sort of rows", lambda np, x: np.sort(x), (matrix,)),
         SpotCheck("long sort", lambda np, x: np.sort(x), (vector,)),

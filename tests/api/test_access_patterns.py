@@ -63,7 +63,7 @@ def test_a_stencil_step_is_one_kernel_and_copies_nothing(monkeypatch):
         u[1:-1, 1:-1] += u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2] - 4 * u[1:-1, 1:-1]
 
     host, x = pair((31, 42))
-    monkeypatch.setattr(x.device._engine, "duplicate", None)
+    monkeypatch.setitem(vars(x.device._engine), "duplicate", None)
     with counting() as change:
         for _ in range(10):
             step(x), step(host)

@@ -27,7 +27,7 @@ LOOPS = {
 def test_a_loop_waits_once_a_block(loop, monkeypatch):
     x, waits = xp.asarray(HOST), []
     download = x.device._engine.download
-    monkeypatch.setattr(x.device._engine, "download", lambda *args: waits.append(1) or download(*args))
+    monkeypatch.setitem(vars(x.device._engine), "download", lambda *args: waits.append(1) or download(*args))
     with xp.transfer_guard() if loop is LOOPS["elements"] else counting():
         assert loop(x) == loop(HOST)
     assert len(waits) <= (80 if loop is LOOPS["max"] else 30)

@@ -246,7 +246,7 @@ def test_a_replayed_write_copies_only_what_others_still_read(monkeypatch):
     cache, engine, copies = xp.zeros(20_000), type(xp.zeros(1).device._engine), []
     duplicate = engine.duplicate
     store(cache, xp.asarray(1), xp.asarray(1.0))
-    monkeypatch.setattr(engine, "duplicate", lambda *arguments: copies.append(1) or duplicate(*arguments))
+    monkeypatch.setitem(vars(engine), "duplicate", lambda *arguments: copies.append(1) or duplicate(*arguments))
     store(cache, xp.asarray(2), xp.asarray(2.0))
     assert not copies
     earlier, twin = cache + 0, xp.asarray(cache, copy=True)

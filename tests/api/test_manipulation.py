@@ -98,7 +98,7 @@ def test_thousands_of_pieces_share_one_buffer(monkeypatch):
     host = random_bits(xp.int32, 3000 * 5).reshape(3000, 5)
     x, copies = xp.asarray(host), []
     duplicate = x.device._engine.duplicate
-    monkeypatch.setattr(x.device._engine, "duplicate", lambda storage: copies.append(storage) or duplicate(storage))
+    monkeypatch.setitem(vars(x.device._engine), "duplicate", lambda old: copies.append(old) or duplicate(old))
     with counting() as change:
         assert_same(xp.stack([row + 1 for row in x], axis=1), host.T + 1)
     assert change.dispatches <= 3001 and change.compilations <= 3 and not copies

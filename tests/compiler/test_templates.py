@@ -5,7 +5,7 @@ from support import assert_same
 
 import gpuarray as xp
 from gpuarray.compiler.kernels.linalg.kernels import Work
-from gpuarray.compiler.schedule.steps.scan import Scan
+from gpuarray.compiler.schedule.steps import scan
 
 
 def calls_of(monkeypatch, owner, name):
@@ -15,7 +15,7 @@ def calls_of(monkeypatch, owner, name):
 
 
 def test_a_scan_is_planned_once(monkeypatch):
-    planned = calls_of(monkeypatch, Scan, "steps")
+    planned = calls_of(monkeypatch, scan, "_steps")
     hosts = [np.arange(5003, dtype=np.int32) % period for period in (3, 5, 7)]
     for host, got in [(host, xp.cumsum(xp.asarray(host), dtype=xp.int32)) for host in hosts]:
         assert_same(got, np.cumsum(host, dtype=np.int32))

@@ -305,7 +305,7 @@ def test_operators_agree_with_onnx_runtime(family, namespace, request):
 def test_an_input_of_another_rank_is_taken_or_clearly_refused(family):
     for case in {case.op: case for case in reversed(FAMILIES[family])}.values():
         for at, x in enumerate(case.inputs):
-            for wrong in () if x is None else (x.ravel()[0], x[None]):
+            for wrong in () if x is None else (x.min(), x[None]):
                 try:
                     by_operator(case._replace(inputs=[*case.inputs[:at], wrong, *case.inputs[at + 1 :]]), np)
                 except ValueError as error:

@@ -38,9 +38,8 @@ def test_a_device_is_chosen_by_index_or_name():
 
 
 def test_without_an_adapter_the_error_says_what_to_install():
-    result = run(
-        "from gpuarray.runtime import backend; backend.library().gpu.enumerate_adapters_sync = list; xp.zeros(1)"
-    )
+    code = "from gpuarray.runtime.backend import library; library().gpu.enumerate_adapters_sync()\n"  # replaces `gpu`
+    result = run(code + "library().gpu.enumerate_adapters_sync = list; xp.zeros(1)")
     assert "RuntimeError" in result.stderr and "mesa-vulkan-drivers" in result.stderr
 
 

@@ -131,6 +131,6 @@ def test_the_way_back_through_small_writes_copies_nothing(monkeypatch, key):
 
     x, copies = normal(24, 1024), []
     engine = x.device._engine
-    monkeypatch.setattr(engine, "duplicate", lambda storage, plain=engine.duplicate: copies.append(1) or plain(storage))
+    monkeypatch.setitem(vars(engine), "duplicate", lambda x, plain=engine.duplicate: copies.append(1) or plain(x))
     assert_allclose(xp.grad(recurrence)(x)[:, 0], 0.5 ** np.arange(24)[::-1], 1e-6)
     assert len(copies) <= 2
