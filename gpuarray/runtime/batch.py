@@ -146,6 +146,10 @@ class Batch:
     def finish(self) -> None:
         if self._commands or self._written:
             self.submit()
+        self.wait()
+
+    def wait(self) -> None:
+        """For what has been submitted."""
         self._queue.wait(self._queue.request_done())
 
     def destroy(self, buffers: list[Buffer]) -> None:

@@ -1,5 +1,7 @@
 """Devices, and the process's register of them."""
 
+import atexit
+import contextlib
 import ctypes
 import dataclasses
 import functools
@@ -31,6 +33,7 @@ class Device:
         with _opening:
             if self not in _engines:
                 _engines[self] = Engine(adapters.adapters()[self._index], self._portable)
+                atexit.register(_wait_at_exit, _engines[self])
             return _engines[self]
 
     def __str__(self) -> str:
@@ -70,6 +73,12 @@ def synchronize() -> None:
     for engine in list(_engines.values()):
         with engine.lock, engine.exclusive():
             engine.batch.finish()
+
+
+def _wait_at_exit(engine: Engine) -> None:
+    """A software adapter compiles and runs kernels in threads, which crash if its libraries are torn down first."""
+    with contextlib.suppress(RuntimeError), engine.lock, engine.exclusive():  # the device may be lost, or a parent's
+        engine.batch.wait()
 
 
 def stats() -> Stats:

@@ -63,6 +63,13 @@ def test_use_after_fork_raises_and_the_parent_goes_on():
     assert result.stdout.split() == ["1", "2"]
 
 
+def test_jit_may_open_the_device_and_a_script_may_end_while_kernels_run():
+    code = "x = xp.jit(lambda: xp.arange(9.0))()\n"
+    code += "for f in (xp.tan, xp.asinh): xp.evaluate(f(f(xp.astype(x, xp.float64))))\n"
+    result = run(code + "x.device._engine.batch.submit()", PYTHONWARNINGS="error", MESA_SHADER_CACHE_DISABLE="true")
+    assert result.returncode == 0, result.stderr
+
+
 def test_demo():
     result = python("-m", "gpuarray", "demo")
     assert result.returncode == 0, result.stdout + result.stderr

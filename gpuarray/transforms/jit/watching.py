@@ -16,7 +16,7 @@ from gpuarray.transforms.jit.trust import is_trusted
 #: Nothing that runs beneath these is any part of a replay.
 _MUTED = (
     *("gpuarray.transforms.jit.recording", "gpuarray.runtime.native", "gpuarray.runtime.queue", "wgpu", "wgpudawn"),
-    *("importlib._bootstrap", "logging", "warnings", "_py_warnings"),
+    *("gpuarray.runtime.type_names", "importlib._bootstrap", "logging", "warnings", "_py_warnings"),
 )
 #: These reach attributes that no code names.
 _REFLECTIVE = ("copy", "dataclasses")
