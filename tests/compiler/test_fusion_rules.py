@@ -163,8 +163,9 @@ def test_a_short_reduction_fuses_with_the_bits_of_its_kernel(dtype, name, length
     assert fused_kernels(program, host.reshape(shape)) == 1
 
 
-def test_a_sum_of_negative_zeros_is_zero_when_it_is_written_out():
-    assert fused_kernels(lambda s, x: s(x.sum(1))[::-1].copy(), np.full((5000, 3), -0.0, "f4")) == 1
+@pytest.mark.parametrize("terms", [(-0.0, -0.0, -0.0), (-1.5e-38, 0, 1.25e-38)])
+def test_a_sum_that_is_zero_or_flushed_has_one_sign_when_it_is_written_out(terms):
+    assert fused_kernels(lambda s, x: s(x.sum(1))[::-1].copy(), np.full((5000, 3), terms, "f4")) == 1
 
 
 # Components
@@ -206,6 +207,13 @@ def test_blocks_of_several_components_are_joined_in_their_kernel():
     def program(s, x):
         q = s(xp.concat([s(x.sum(1, keepdims=True)), s(x[:, ::-1] * x)], axis=1))
         return q / s(q.max(1, keepdims=True))
+
+    assert fused_kernels(program, normal(5000, 3)) == 1
+
+
+def test_a_constant_can_be_a_component():
+    def program(s, x):
+        return xp.stack([s(x[:, 0] * x[:, 1]), xp.zeros(len(x)), s(x.sum(1))], axis=1)
 
     assert fused_kernels(program, normal(5000, 3)) == 1
 
@@ -252,6 +260,18 @@ def test_work_with_equal_scalars_is_done_once_until_they_differ():
         with counting() as change:
             assert_same(program(x, *scalars), program(host, *scalars))
         assert change.dispatches == kernels
+
+
+@pytest.mark.parametrize("is_planned", [False, True])
+def test_generators_that_are_equal_when_jit_records_are_still_two(is_planned):
+    def program(first, second):
+        return first.random(5000 + is_planned).cumsum()[1:] - second.random(5000 + is_planned).cumsum()[:-1]
+
+    function = xp.jit(program)
+    if is_planned:
+        xp.evaluate(program(*map(xp.random.default_rng, (0, 0))))
+    for seeds in [(0, 0), (1, 2)]:
+        assert_same(*[run(*map(xp.random.default_rng, seeds)) for run in (function, program)])
 
 
 def test_a_large_cheap_value_is_computed_by_each_kernel_that_reads_it():

@@ -78,7 +78,9 @@ def in_components(
         if node in live:
             live.update(stacks[node].blocks if node in stacks else node.inputs)
             needed.update(() if node in stacks else node.stored_inputs)
-    order = _in_program_order([node for node in graph.order if node in live])
+    # A join that was expanded reads a copy of each constant block, so the graph lacks the block itself.
+    constants = [block for stack in stacks.values() for block in stack.blocks if block.op == CONSTANT]
+    order = _in_program_order([node for node in dict.fromkeys(constants + graph.order) if node in live])
     last_readers = {source: rank for rank, node in enumerate(order) for source in node.inputs}
     builder = _Builder(_MAX_NODES + _MAX_GROWTH * len(live), scalars, traits)
     wholes: dict[Node, Node] = {}

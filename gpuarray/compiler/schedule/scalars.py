@@ -25,8 +25,12 @@ class Scalars:
         self._equal: dict[tuple[Any, Any], None] = {}
 
     def key(self, constant: Node) -> tuple[Any, ...]:
-        nodes = self._nodes
-        return tuple([nodes[w.place].detail[w.word] if nodes and type(w) is Scalar else w for w in constant.detail])
+        return tuple(map(self._value, constant.detail))
+
+    def _value(self, word: Any) -> Any:
+        """A word that is no plain int is a random one, which a replay of `jit` draws anew. So it equals no other."""
+        value = self._nodes[word.place].detail[word.word] if self._nodes and type(word) is Scalar else word
+        return value if type(value) is int else word
 
     def assume_equal(self, operands: Sequence[Node], others: Sequence[Node]) -> None:
         for one, other in zip(operands, others, strict=True):
@@ -35,4 +39,4 @@ class Scalars:
 
     def assumptions(self) -> Iterator[str]:
         """As tests of the graph's `nodes`, in Python."""
-        return (f"{one} == {other}" for one, other in self._equal)
+        return (f"({one} == {other} and type({one}) is type({other}) is int)" for one, other in self._equal)

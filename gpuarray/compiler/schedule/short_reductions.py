@@ -33,5 +33,5 @@ def written_out(terms: list[Node], reduction: Reduction, make: Callable[..., Nod
     if reduction.inner == 1:
         lanes = [combined(terms[lane::LANES]) for lane in range(min(LANES, len(terms)))]
         terms = [combined(lanes[first : first + 2]) for first in range(0, len(lanes), 2)]
-    # The kernel starts from the identity, which matters only to a sum of -0.
+    # As in the kernel, the identity turns a sum of -0 into 0.
     return combined([*terms, make(CONSTANT, dtype, size, (), reduction.identity)])

@@ -2,6 +2,7 @@
 
 from gpuarray.compiler import math
 from gpuarray.compiler.kernels.bindings import Words
+from gpuarray.compiler.math.ieee import flushes
 from gpuarray.compiler.math.registry import Element
 from gpuarray.compiler.math.storage import decode, decode_real, encode, register_type
 from gpuarray.compiler.wgsl.control import Variable, leaves, replace_leaves
@@ -40,6 +41,10 @@ class Fold:
         return encode((code ^ (_spread_sign(code) | self._format.sign_mask)) + self._rotation(), self.dtype)
 
     def finished(self, total: Words) -> Words:
+        if self.primitive == "add" and KIND[self.dtype] in "fc":
+            sums = decode(total, self.dtype)
+            if flushes(leaves(sums)[0].type):  # that may leave -0, or not, by the order of the terms
+                return encode(self.combine(sums, decode(self._identity, self.dtype)), self.dtype)
         if self._format is None:
             return total
         key = decode_real(total, self.dtype) - self._rotation()
