@@ -14,7 +14,7 @@ from support import assert_same, counting, new_device
 import gpuarray as xp
 from gpuarray.compiler.schedule import cache, recurrence
 from gpuarray.core import execution
-from gpuarray.testing.loops import check_loop, random_loop
+from gpuarray.testing.loops import Loop, check_loop, random_loop
 
 STEPS = 160
 MIB = 1 << 20
@@ -136,6 +136,11 @@ def test_a_loop_settles(loop, device):
 def test_random_loops_settle(request):
     for seed in range(300 if request.config.getoption("--sweep") else 5):
         check_loop(random_loop(Random(seed)))
+
+
+def test_a_state_that_is_never_read_is_cut_alike_once_it_has_been_followed():
+    body = ["c[0] = i; c[:, -1] = k[i % 8]", "a[c[:, 0] > 0] += 3", "c = c * 3 - k", "b[a > 0] = i"]
+    check_loop(Loop(body, "int(a[2, 3])", [1], 2))
 
 
 @pytest.fixture

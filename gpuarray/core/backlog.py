@@ -202,13 +202,13 @@ def _ends(backlog: _Backlog) -> list[Node]:
         nodes += [node for node in _summaries(backlog) if node.depth > 1]
     for node in [*filter(_CHECKS, nodes)]:
         nodes += [check.failed for check in node.checks if check.failed is not None]
-    # No remembered node lies behind one that is shallower than them all.
-    least, seen, read = min(map(_DEPTH_OF, nodes), default=0), set(nodes), set[Node]()
+    # No remembered node lies behind one that is older than them all. Depths cannot tell: a cadence lowers them.
+    oldest, seen, read = min(map(_SERIAL, nodes), default=0), set(nodes), set[Node]()
     ends = seen.copy()
     for node in nodes:
         read.update(node.inputs)
         for source in node.inputs:
-            if source.depth >= least and source not in seen:
+            if source.serial >= oldest and source.inputs and source not in seen:
                 seen.add(source)
                 nodes.append(source)
     return sorted([node for node in ends - read if node.op is not STORED], key=_SERIAL)
