@@ -122,3 +122,13 @@ def fast_math() -> Iterator[None]:
     finally:
         thread.fast = previous
         contexts.pop()
+
+
+@contextmanager
+def exact_math() -> Iterator[None]:
+    """Suspends `fast_math`, for values whose last bit decides much more than itself."""
+    previous, thread.fast = thread.fast, False
+    try:
+        yield
+    finally:
+        thread.fast = previous

@@ -18,6 +18,7 @@ from gpuarray.api.sorting.searching import insertion_points
 from gpuarray.api.statistics.reductions import accumulator, reduce
 from gpuarray.core.array import GPUArray
 from gpuarray.core.dtypes import DEFAULT, promote, promote_all
+from gpuarray.core.primitive import exact_math
 from gpuarray.core.primitives import tables
 from gpuarray.core.primitives.checks import with_errors_of
 from gpuarray.core.primitives.elementwise import cast
@@ -43,6 +44,7 @@ def _weights(weights: Any, data: Any, x: GPUArray) -> GPUArray:
     return reshape(given, -1)
 
 
+@exact_math()
 def _edges(x: GPUArray, bins: Any, limits: Any, is_weighted: bool) -> GPUArray:
     if not isinstance(bins, str) and unrounded(bins).ndim:
         return given_edges(bins, x.device)
@@ -157,6 +159,7 @@ def histogramdd(
     return cast(counts, dtype), returned
 
 
+@exact_math()
 def _axis_edges(x: GPUArray, bins: Any, limits: Any) -> GPUArray:
     if unrounded(bins).ndim:
         return given_edges(bins, x.device)
