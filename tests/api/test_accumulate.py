@@ -176,3 +176,28 @@ def test_counting_takes_one_kernel_and_no_size_compiles_another():
     with counting() as change:
         evaluated(7000, 300)
     assert change.compilations == 0
+
+
+@pytest.mark.parametrize("is_constant", [True, False])
+def test_sorted_rows_take_one_pass_and_a_bad_index_changes_nothing(monkeypatch, is_constant):
+    monkeypatch.setattr(atomics, "folded", lambda *_: None)
+    want = np.full((9, 8), 2, np.float32) if is_constant else np.arange(72, dtype=np.float32).reshape(9, 8)
+    keys, values = skewed_keys(300, 7).astype(np.int32), np.arange(2400, dtype=np.float32).reshape(300, 8)
+    good, bad = (xp.full((9, 8), 2.0) if is_constant else xp.asarray(want) for _ in range(2))
+    xp.add.at(bad, xp.asarray(keys + 4), xp.asarray(values))
+    with pytest.raises(IndexError):
+        np.asarray(bad)
+    assert_same(bad, want)
+    xp.add.at(good, xp.asarray(keys), xp.asarray(values))
+    assert [kernel.operations for kernel in xp.explain(good).kernels if "float32[72]" in kernel.outputs] == [
+        ("add ranges",)
+    ]
+    np.add.at(want, keys, values)
+    assert_same(good, want)
+
+
+def test_fast_math_keeps_the_edges_of_a_histogram():
+    x = np.random.default_rng(0).standard_normal(1000, np.float32)
+    with xp.fast_math():
+        edges = xp.histogram(xp.asarray(x), 255)[1]
+    assert_same(edges, np.histogram(x, 255)[1])

@@ -44,7 +44,9 @@ def _scatter_fold(x: GPUArray, keys: GPUArray, values: GPUArray, op: str) -> GPU
         return compute("less", dtypes.bool, first, second)
 
     def folded(bounds: GPUArray, initial: GPUArray) -> GPUArray:
-        inputs = [one._read() for one in (values, order, bounds, cast(initial, values.dtype))]
+        inputs = [one._read() for one in (cast(initial, values.dtype), bounds, values, order, ordered)]
+        if inputs[0].op is graph.CONSTANT:
+            inputs[0] = graph.view(inputs[0], Layout((columns,), (0,)))
         return cast(routines.routine(FoldRanges(op), inputs, values.dtype, initial._shape, device), x.dtype)
 
     keys = compute("minimum", uint32, keys, number(count))

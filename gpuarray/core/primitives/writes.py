@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 
+from gpuarray.compiler.schedule.steps.accumulate import FoldRanges
 from gpuarray.core import readers
 from gpuarray.core.array import READ_ONLY, GPUArray
 from gpuarray.core.primitive import bind, contexts, primitive
@@ -13,7 +14,7 @@ from gpuarray.core.primitives.tables import NOWHERE
 from gpuarray.graph import node as graph
 from gpuarray.graph.dtypes import uint32
 from gpuarray.graph.layout import Layout
-from gpuarray.graph.node import CONSTANT, SCATTER, VIEW, WRITE, WRITES, Check, Node, view
+from gpuarray.graph.node import CONSTANT, ROUTINE, SCATTER, VIEW, WRITE, WRITES, Check, Node, view
 from gpuarray.graph.pieces import MAX_PIECES, MAX_UNEVEN_PIECES, can_share_a_kernel
 
 
@@ -32,9 +33,9 @@ def _write(x: GPUArray, values: GPUArray, layout: Layout) -> None:
         old = root._node
         if new.checks and (undone := _undone(old, new.checks)):
             unchanged = old if size == old.size and layout.is_contiguous() else view(old, layout)
-            if new.op is SCATTER and new.inputs[0] is unchanged:  # nothing then reads the old elements again
+            if _is_scatter_into(new, unchanged):  # nothing then reads the old elements again
                 base, places, *rest = new.inputs
-                new = Node(SCATTER, old.dtype, size, (base, _unless(undone, places), *rest), new.detail)
+                new = Node(new.op, old.dtype, size, (base, _unless(undone, places), *rest), new.detail)
             else:
                 new = Node("where", old.dtype, size, (_spread(undone, size), unchanged, new))
             new.checks = graph.merged(old.checks, _after(undone, new.checks))
@@ -76,6 +77,14 @@ def _write_at(x: GPUArray, positions: GPUArray, values: GPUArray) -> None:
 def write_at(x: GPUArray, positions: GPUArray, values: GPUArray) -> None:
     """Put `values` at uint32 positions in the base of `x`. Values that share a position must be equal."""
     bind(_write_at, x, positions, values)
+
+
+def _is_scatter_into(node: Node, base: Node) -> bool:
+    """Whether it would give back `base` if its second input were all NOWHERE."""
+    if node.op is not SCATTER and not (node.op is ROUTINE and type(node.detail) is FoldRanges):
+        return False
+    start = node.inputs[0]
+    return start is base or (start.op is base.op is CONSTANT and start.detail == base.detail)
 
 
 def _undone(old: Node, checks: tuple[Check, ...]) -> list[Check]:

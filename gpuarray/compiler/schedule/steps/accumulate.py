@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 from gpuarray.compiler.kernels.accumulate import atomic, ranges
-from gpuarray.compiler.kernels.launch import EVERYTHING, WORKGROUP_SIZE, Launch, Step, grid
+from gpuarray.compiler.kernels.launch import EVERYTHING, WORKGROUP_SIZE, Launch, Span, Step, grid
 from gpuarray.compiler.kernels.workgroup import SHARED_BYTES
 from gpuarray.compiler.schedule.groups import ANYWHERE, Group
 from gpuarray.compiler.schedule.lowering import lower, spans
+from gpuarray.compiler.schedule.steps.templates import remembered
 from gpuarray.compiler.schedule.steps.unrolling import fewest_lanes, lanes_for
 from gpuarray.graph.node import ROUTINE, Node
 from gpuarray.runtime.traits import Traits
@@ -20,6 +21,8 @@ _CROWDED = 256
 _MOST_PRIVATE_BYTES = 48 << 10
 #: One for each thread of a subgroup. More would not shorten any queue.
 _MAX_COPIES = 32
+#: The widest load.
+_UNIT_BYTES = 16
 
 
 def fold_atomically(node: Node, feed: Group, traits: Traits) -> Step:
@@ -55,29 +58,32 @@ def _private_bytes(nbytes: int, values_per_total: int, traits: Traits) -> int:
 
 @dataclass(frozen=True)
 class FoldRanges:
-    """Plans `ranges.fold_ranges` of the inputs (values, order, bounds, initial)."""
+    """Plans `ranges.fold_ranges` of the inputs (initial, bounds, values, order, ordered keys)."""
 
     op: str
 
+    @remembered
     def __call__(self, node: Node, traits: Traits) -> list[Step]:
-        values, order, bounds, initial = node.inputs
-        rows, columns = order.size, values.size // order.size
-        words = {"rows": rows, "columns": columns}
+        initial, bounds, values, order, keys = node.inputs
+        rows, width = order.size, values.size // order.size
+        lanes = 1 if width * node.dtype.itemsize % _UNIT_BYTES else _UNIT_BYTES // node.dtype.itemsize
+        columns, is_whole = width // lanes, initial.size == node.size
+        words = {"rows": rows, "columns": columns, "initial_stride": columns * is_whole}
         steps, pyramid = [], values  # any buffer will do if there is no whole block
         if rows >= ranges.BLOCK:
-            kernel, launches = ranges.build_level(traits, self.op, node.dtype), []
+            kernel, launches = ranges.build_level(traits, self.op, node.dtype, lanes), []
             for below in range((rows.bit_length() - 1) // ranges.BLOCK_BITS):
                 results = (rows >> (below + 1) * ranges.BLOCK_BITS) * columns
                 launches.append(Launch.of(kernel, words | {"below": below, "results": results}, _covering(results)))
-            pyramid = Node(ROUTINE, node.dtype, rows // (ranges.BLOCK - 1) * columns)
-            steps.append(Step(kernel, [values, order], [pyramid], launches, (f"{self.op} blocks",)))
-        kernel = ranges.fold_ranges(traits, self.op, node.dtype)
-        launch = Launch.of(kernel, words | {"results": node.size}, _covering(node.size))
-        last = Step(kernel, [values, order, pyramid, bounds, initial], [node], [launch], (f"{self.op} ranges",))
+            pyramid = Node(ROUTINE, node.dtype, rows // (ranges.BLOCK - 1) * width)
+            steps.append(Step(kernel, [keys, values, order], [pyramid], launches, (f"{self.op} blocks",)))
+        kernel, results = ranges.fold_ranges(traits, self.op, node.dtype, lanes), node.size // lanes
+        launch = Launch.of(kernel, words | {"results": results}, _covering(results))
+        last = Step(kernel, [initial, bounds, values, order, pyramid], [node], [launch], (f"{self.op} ranges",))
 
-        def reach(first: int, stop: int) -> list[tuple[int, int]]:
-            low, high = first * WORKGROUP_SIZE, stop * WORKGROUP_SIZE
-            return [*[EVERYTHING] * 3, (low // columns, high // columns + 2), (low, high), (low, high)]
+        def reach(first: int, stop: int) -> list[Span]:
+            own = low, high = first * WORKGROUP_SIZE * lanes, stop * WORKGROUP_SIZE * lanes
+            return [own if is_whole else EVERYTHING, (low // width, high // width + 2), *[EVERYTHING] * 3, own]
 
         return [*steps, last._replace(reach=reach)]
 
