@@ -124,9 +124,14 @@ def test_operands_of_several_pages(monkeypatch):
 class Composed(Fragments):
     """Stands in for a unit with larger fragments, such as NVIDIA's, by a grid of real ones of 8 x 8."""
 
-    def __init__(self, unit, items):
-        super().__init__(unit, items)
-        self.real = Fragments(EIGHTS, items)
+    def __init__(self, unit, *memory):
+        super().__init__(unit, *memory)
+        self.real = Fragments(EIGHTS, *memory)
+
+    def in_block(self, block):
+        own = super().in_block(block)
+        own.real = self.real.in_block(block)
+        return own
 
     def load(self, is_left, offset, stride, along_steps):
         apart = (8 * stride, 1) if along_steps else (1, 8 * stride)

@@ -1,4 +1,4 @@
-"""How a product is shared out on matrix units. None of these choices has been timed, so `rivals` offers the others."""
+"""How a product is shared out on matrix units. Drivers differ much in which tile suits them: see `rivals`."""
 
 import functools
 import itertools
@@ -13,8 +13,8 @@ from gpuarray.runtime.traits import MatrixUnit, Traits
 #: The rows and columns of a workgroup's results, and of a subgroup's. Of two that seem as quick, the first is taken.
 _SHAPES = (
     (128, 256, 64, 64),
-    (128, 128, 64, 32),
     (128, 128, 64, 64),
+    (128, 128, 64, 32),
     (128, 64, 64, 32),
     (64, 64, 32, 32),
     (64, 64, 32, 16),
@@ -38,7 +38,7 @@ def matrix_product(left: Layout, right: Layout, dtype: DType, traits: Traits, co
         terms = min(left.shape[-1], candidate.part_length)
         return -(-candidate.workgroups // traits.cores) * (candidate.tile.rows + candidate.tile.columns) * terms
 
-    tiles = matrix_tiles(unit, traits._replace(many_registers=False))
+    tiles = matrix_tiles(unit, traits._replace(many_registers=traits.many_registers and not any(computed)))
     best = min((shared_out(left, right, tile, traits) for tile in tiles), key=cost, default=None)
     return best and best._replace(computed=computed)
 
@@ -53,5 +53,5 @@ def matrix_tiles(unit: MatrixUnit, traits: Traits) -> list[MatrixTile]:
         for tile in tiles
         if tile.threads <= _MAX_THREADS
         and tile.rows * tile.columns <= tile.threads * _SUMS * (1 + traits.many_registers)
-        and all(MatrixSchedule(tile, 1, pair, True).shared_bytes <= traits.shared_bytes for pair in forms)
+        and all(MatrixSchedule(tile, pair, True).shared_bytes <= traits.shared_bytes for pair in forms)
     ]

@@ -34,6 +34,7 @@ _WORD_TILES = {
     Tile(32, 32, 4, 4, 16): 1.7,
     Tile(128, 16, 4, 4, 16): 1.8,
     Tile(16, 128, 4, 4, 16): 1.8,
+    Tile(256, 16, 4, 8, 8): 1.85,
 }
 _WIDE_TILES = {Tile(64, 64, 4, 4, 8): 1.0, Tile(32, 32, 4, 4, 8): 1.3}
 #: For native float64, with registers to spare. Timed on an H200, where 128 x 64 lost to 64 x 64.
@@ -131,7 +132,7 @@ def _quickest(left: Layout, right: Layout, dtype: DType, traits: Traits) -> Prod
         threads = max(-(-candidate.workgroups // traits.cores) * tile.threads, 128)
         # Large blocks leave too few threads to hide the loads of a product that is short, or cut into parts.
         is_starved = tile.thread_rows > 4 and (candidate.parts > 1 or terms < 8 * tile.thread_columns) and not evens
-        each = terms * times[tile] * (1.5 if is_starved else 1) + _PARTIAL_COST * (candidate.parts > 1)
+        each = max(terms, tile.depth) * times[tile] * (1.5 if is_starved else 1) + _PARTIAL_COST * (candidate.parts > 1)
         return threads * tile.thread_rows * tile.thread_columns * each
 
     if is_small(left, right):

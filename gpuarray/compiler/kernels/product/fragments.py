@@ -2,9 +2,14 @@
 
 They come from workgroup memory and go back to it. That is one array of *items*, vectors of up to four words, so that
 threads fill it with the widest stores whatever the dtype. Offsets and strides count items.
+
+Tint checks the bounds of each load, and unless its offset is a constant, even the stride is then unknown to the driver.
+So the memory can be several *blocks*: a subgroup picks one at run time, and has constant offsets within it.
 """
 
+import copy
 from collections.abc import Sequence
+from typing import Self
 
 from gpuarray.compiler.wgsl.interface import ITEM_TYPES
 from gpuarray.compiler.wgsl.scalar import Value, define
@@ -21,18 +26,24 @@ def item_words(unit: MatrixUnit) -> int:
 class Fragments:
     """Declares the memory. Every thread of a subgroup must reach each operation, with the same offsets."""
 
-    def __init__(self, unit: MatrixUnit, items: int) -> None:
+    def __init__(self, unit: MatrixUnit, items: int, blocks: int = 0) -> None:
         self.unit, self.words = unit, item_words(unit)
         #: This thread's subgroup.
         self.team = Value(U32, "subgroup_id")
         current().features.add("subgroup-matrix")
-        current().declare("tiles", f"var<workgroup> tiles: array<{ITEM_TYPES[self.words]}, {items}>;")
+        memory, self._memory = f"array<{ITEM_TYPES[self.words]}, {items}>", "tiles"
+        current().declare("tiles", f"var<workgroup> tiles: {f'array<{memory}, {blocks}>' if blocks else memory};")
+
+    def in_block(self, block: Value) -> Self:
+        own = copy.copy(self)
+        own._memory = f"tiles[{block.code}]"
+        return own
 
     def write(self, index: Value, words: Sequence[Value]) -> None:
-        emit(f"tiles[{index.code}] = {ITEM_TYPES[self.words]}({', '.join(word.code for word in words)});")
+        emit(f"{self._memory}[{index.code}] = {ITEM_TYPES[self.words]}({', '.join(word.code for word in words)});")
 
     def read(self, index: Value) -> list[Value]:
-        return self.words_of(f"tiles[{index.code}]")
+        return self.words_of(f"{self._memory}[{index.code}]")
 
     def words_of(self, item: str) -> list[Value]:
         name = define(U32, item).code
@@ -45,7 +56,7 @@ class Fragments:
         kind, shape = ("left", (unit.depth, unit.rows)) if is_left else ("right", (unit.columns, unit.depth))
         order = "row_major" if along_steps == is_left else "col_major"
         fragment = f"subgroup_matrix_{kind}<{unit.component}, {shape[0]}, {shape[1]}>"
-        emit(f"let {name} = subgroupMatrixLoad<{fragment}, {order}>(&tiles, {offset.code}, {stride}u);")
+        emit(f"let {name} = subgroupMatrixLoad<{fragment}, {order}>(&{self._memory}, {offset.code}, {stride}u);")
         return name
 
     def zeros(self) -> str:
@@ -59,4 +70,4 @@ class Fragments:
 
     def store(self, sums: str, offset: Value, stride: int) -> None:
         """Row by row."""
-        emit(f"subgroupMatrixStore<row_major>(&tiles, {offset.code}, {sums}, {stride}u);")
+        emit(f"subgroupMatrixStore<row_major>(&{self._memory}, {offset.code}, {sums}, {stride}u);")

@@ -5,6 +5,7 @@ operands pass through workgroup memory, where their ragged ends are padded, so a
 the same memory, as no thread can tell which elements of a fragment it holds.
 """
 
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
@@ -16,11 +17,14 @@ from gpuarray.compiler.kernels.product.frame import Frame, batch_lengths
 from gpuarray.compiler.kernels.product.operands import QUAD
 from gpuarray.compiler.kernels.product.packed_slabs import PackedForm, PackedSlab, SlabShape
 from gpuarray.compiler.kernels.workgroup import barrier
-from gpuarray.compiler.wgsl.control import Variable, loop_range, when
+from gpuarray.compiler.wgsl.control import loop_range, when
 from gpuarray.compiler.wgsl.interface import renders
 from gpuarray.compiler.wgsl.scalar import Value, constant
 from gpuarray.compiler.wgsl.types import U32
 from gpuarray.runtime.traits import MatrixUnit
+
+#: Up to this many products of a subgroup's fragments for each slab, its steps are unrolled.
+_UNROLLED = 64
 
 
 class MatrixTile(NamedTuple):
@@ -44,8 +48,6 @@ class MatrixTile(NamedTuple):
 
 class MatrixSchedule(NamedTuple):
     tile: MatrixTile
-    #: The copies of each slab. With two, one is filled while the other is read, which saves a barrier.
-    sides: int
     operands: tuple[PackedForm, PackedForm]
     #: Whether the rows of the result are whole quads.
     aligned: bool
@@ -53,21 +55,25 @@ class MatrixSchedule(NamedTuple):
     @property
     def slabs(self) -> list[SlabShape]:
         tile = self.tile
-        return [SlabShape.of(*one, tile.depth, tile.unit) for one in zip(self.operands, tile[:2], strict=True)]
+        return [
+            SlabShape.of(form, side, min(tile.team_rows, tile.team_columns), tile.depth, tile.unit)
+            for form, side in zip(self.operands, tile[:2], strict=True)
+        ]
 
     @property
-    def band(self) -> tuple[int, int]:
-        """The sums that are in memory at once, a row of fragments from each subgroup: their rows, and their stride."""
-        tile = self.tile
-        return tile.rows // tile.team_rows * tile.unit.rows, (tile.columns + QUAD) // item_words(tile.unit)
+    def sums_stride(self) -> int:
+        """The sums leave a band at a time: each subgroup puts a row of its fragments into a block of its own."""
+        return (self.tile.team_columns + QUAD) // item_words(self.tile.unit)
 
     @property
-    def items(self) -> int:
-        return max(self.sides * sum(slab.items for slab in self.slabs), self.band[0] * self.band[1])
+    def memory(self) -> tuple[int, int]:
+        """The items of a block, and the blocks."""
+        items = max(self.tile.unit.rows * self.sums_stride, *[slab.block_items for slab in self.slabs])
+        return items, max(self.tile.teams, sum(slab.blocks for slab in self.slabs))
 
     @property
     def shared_bytes(self) -> int:
-        return 4 * item_words(self.tile.unit) * self.items
+        return 4 * item_words(self.tile.unit) * self.memory[0] * self.memory[1]
 
 
 @renders
@@ -79,7 +85,7 @@ def render(batch_rank: int, after: Expression, schedule: MatrixSchedule) -> None
 class _Kernel:
     def __init__(self, batch_rank: int, after: Expression, schedule: MatrixSchedule) -> None:
         self.schedule, self.tile, self.unit = schedule, schedule.tile, schedule.tile.unit
-        self.batch, self.fragments = batch_lengths(batch_rank), Fragments(self.unit, schedule.items)
+        self.batch, self.fragments = batch_lengths(batch_rank), Fragments(self.unit, *schedule.memory)
         forms, shapes = schedule.operands, schedule.slabs
         self.left = PackedSlab("left", 1, forms[0], shapes[0], self.batch, self.fragments)
         self.right = PackedSlab("right", self.left.next_slot, forms[1], shapes[1], self.batch, self.fragments)
@@ -91,62 +97,70 @@ class _Kernel:
             frame = Frame(workgroup, self.batch, (self.left.lines, self.right.lines), tile[:2])
             self.left.locate(frame.coordinates, frame.top, frame.start, thread, tile.threads)
             self.right.locate(frame.coordinates, frame.edge, frame.start, thread, tile.threads)
-            team, across = self.fragments.team, tile.columns // tile.team_columns
-            row, column = team // across, team % across
-            sums = self._multiply(frame.count, row * tile.team_rows, column * tile.team_columns)
-            self._store(frame, sums, thread, row, column)
+            self._store(frame, self._multiply(frame.count), thread)
 
     def _if_it_has_a_block(self) -> AbstractContextManager[None]:
         """A driver that picks narrower subgroups makes more of them, and the extra ones only help to move data."""
         is_fixed = self.unit.fewest_threads == self.unit.most_threads
         return nullcontext() if is_fixed else when(self.fragments.team < self.tile.teams)
 
-    def _multiply(self, count: Value, top: Value, edge: Value) -> list[list[str]]:
+    def _multiply(self, count: Value) -> list[list[str]]:
         tile, unit, slabs, start = self.tile, self.unit, (self.left, self.right), constant(0, U32)
         rows, columns = range(0, tile.team_rows, unit.rows), range(0, tile.team_columns, unit.columns)
         sums = [[self.fragments.zeros() for _ in columns] for _ in rows]
-        base = Variable(start)  # of the pair of slabs that is read next
-        self._publish([slab.fetch(start) for slab in slabs], start, count, start)
+        team, across, width = self.fragments.team, tile.columns // tile.team_columns, self.left.shape.width
+        top = team // across * (tile.team_rows // width)
+        edge = team % across * (tile.team_columns // width) + self.left.shape.blocks
+        self._publish([slab.fetch(start) for slab in slabs], start, count)
         with loop_range(0, count, tile.depth) as done:
-            following, here = done + tile.depth, base.get()
+            following = done + tile.depth
             fetched = [slab.fetch(following) for slab in slabs]  # arrives while this slab is multiplied
-            with self._if_it_has_a_block(), loop_range(0, tile.depth, unit.depth) as step:
-                left_corner = here + self.left.shape.offset(top, step)
-                right_corner = here + self.left.shape.items + self.right.shape.offset(edge, step)
-                rights = [self._load(self.right, right_corner, column) for column in columns]
-                for row, line in zip(rows, sums, strict=True):
-                    left = self._load(self.left, left_corner, row)
-                    for total, right in zip(line, rights, strict=True):
-                        self.fragments.add_product(total, left, right)
-            barrier() if self.schedule.sides == 1 else base.set(here ^ sum(slab.shape.items for slab in slabs))
-            self._publish(fetched, following, count, base.get())
+            with self._if_it_has_a_block():
+                for step in self._steps(len(rows) * len(columns)):
+                    rights = [self._load(self.right, edge, column, step) for column in columns]
+                    for row, line in zip(rows, sums, strict=True):
+                        left = self._load(self.left, top, row, step)
+                        for total, right in zip(line, rights, strict=True):
+                            self.fragments.add_product(total, left, right)
+            barrier()  # a second copy of each slab would save it, but on an H100 that took nearly twice as long
+            self._publish(fetched, following, count)
         return sums
 
-    def _publish(self, fetched: list[list[Lanes]], first: Value, count: Value, base: Value) -> None:
-        self.left.publish(fetched[0], first, count, base)
-        self.right.publish(fetched[1], first, count, base + self.left.shape.items)
+    def _steps(self, products: int) -> Iterator[Value]:
+        """The first step of each fragment in a slab."""
+        steps = range(0, self.tile.depth, self.unit.depth)
+        if len(steps) * products <= _UNROLLED:
+            yield from (constant(step, U32) for step in steps)
+        else:
+            with loop_range(0, steps.stop, steps.step) as step:
+                yield step
+
+    def _publish(self, fetched: list[list[Lanes]], first: Value, count: Value) -> None:
+        self.left.publish(fetched[0], first, count, 0)
+        self.right.publish(fetched[1], first, count, self.left.shape.blocks)
         barrier()
 
-    def _load(self, slab: PackedSlab, corner: Value, line: int) -> str:
-        shape = slab.shape
-        return self.fragments.load(slab is self.left, corner + shape.offset(line, 0), shape.stride, shape.along_steps)
+    def _load(self, slab: PackedSlab, base: Value, line: int, step: Value) -> str:
+        shape, (block, offset) = slab.shape, slab.shape.place(line, step)
+        return self.fragments.in_block(base + block).load(slab is self.left, offset, shape.stride, shape.along_steps)
 
-    def _store(self, frame: Frame, sums: list[list[str]], thread: Value, team_row: Value, team_column: Value) -> None:
+    def _store(self, frame: Frame, sums: list[list[str]], thread: Value) -> None:
         """A band at a time, in loops, so that the code of the fused work appears only once."""
-        tile, unit, words, (rows, stride) = self.tile, self.unit, self.fragments.words, self.schedule.band
-        corner = team_row * (unit.rows * stride) + team_column * (tile.team_columns // words)
-        quads = tile.columns // QUAD
+        tile, unit, words, stride = self.tile, self.unit, self.fragments.words, self.schedule.sums_stride
+        own, quads = self.fragments.in_block(self.fragments.team), tile.team_columns // QUAD
+        across = tile.columns // tile.team_columns
         with loop_range(0, len(sums)) as turn:
             with self._if_it_has_a_block():
                 for number, line in enumerate(sums):
                     with when(turn == number):
                         for place, total in enumerate(line):
-                            self.fragments.store(total, corner + place * unit.columns // words, stride)
+                            own.store(total, constant(place * unit.columns // words, U32), stride)
             barrier()
-            with loop_range(thread, rows * quads, tile.threads) as slot:
-                row, column = slot // quads, slot % quads * QUAD
-                first = row * stride + column // words
-                quad = [[word] for item in range(QUAD // words) for word in self.fragments.read(first + item)]
-                row = row // unit.rows * tile.team_rows + turn * unit.rows + row % unit.rows
-                frame.store(self.after, self.schedule.aligned, frame.top + row, frame.edge + column, quad)
+            with loop_range(thread, tile.teams * unit.rows * quads, tile.threads) as slot:
+                team, row, column = slot // (unit.rows * quads), slot // quads % unit.rows, slot % quads * QUAD
+                block, first = self.fragments.in_block(team), row * stride + column // words
+                quad = [[word] for item in range(QUAD // words) for word in block.read(first + item)]
+                top = frame.top + team // across * tile.team_rows + turn * unit.rows
+                edge = frame.edge + team % across * tile.team_columns
+                frame.store(self.after, self.schedule.aligned, top + row, edge + column, quad)
             barrier()

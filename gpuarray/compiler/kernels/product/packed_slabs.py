@@ -1,8 +1,8 @@
 """The slabs that fragments are loaded from. Their elements stay as narrow as they are stored.
 
-A slab is rows of items, with a spare item after each, which spreads a fragment's rows over the memory's banks. An
-operand that is stored in aligned runs is copied an item at a time, and its slab keeps its orientation. Any other is
-gathered in quads, so its rows run across the lines.
+A slab is cut into blocks of lines. Each is rows of items, with a spare item after each row, which spreads a fragment
+over the memory's banks. An operand that is stored in aligned runs is copied an item at a time, and its slab keeps its
+orientation. Any other is gathered in quads, so its rows run across the lines.
 """
 
 from contextlib import nullcontext
@@ -30,36 +30,39 @@ class SlabShape(NamedTuple):
     """`side` lines of an operand, for `depth` steps of the inner axis."""
 
     side: int
+    #: The lines of a block.
+    width: int
     depth: int
     along_steps: bool
     #: The elements of an item.
     lanes: int
 
     @staticmethod
-    def of(form: PackedForm, side: int, depth: int, unit: MatrixUnit) -> "SlabShape":
+    def of(form: PackedForm, side: int, width: int, depth: int, unit: MatrixUnit) -> "SlabShape":
         along_steps = isinstance(form, RunsForm) and form.along_steps
-        return SlabShape(side, depth, along_steps, 4 * item_words(unit) // unit.itemsize)
-
-    @property
-    def rows(self) -> int:
-        return self.side if self.along_steps else self.depth
+        return SlabShape(side, width, depth, along_steps, 4 * item_words(unit) // unit.itemsize)
 
     @property
     def row_items(self) -> int:
+        """Of a row through all blocks."""
         return (self.depth if self.along_steps else self.side) // self.lanes
 
     @property
     def stride(self) -> int:
-        return self.row_items + 1
+        return (self.depth if self.along_steps else self.width) // self.lanes + 1
 
     @property
-    def items(self) -> int:
-        return self.rows * self.stride
+    def blocks(self) -> int:
+        return self.side // self.width
 
-    def offset(self, line: Any, step: Any) -> Any:
-        """Of the item that starts there. It takes Values and plain numbers alike."""
-        row, along = (line, step) if self.along_steps else (step, line)
-        return row * self.stride + along // self.lanes
+    @property
+    def block_items(self) -> int:
+        return (self.width if self.along_steps else self.depth) * self.stride
+
+    def place(self, line: Any, step: Any) -> tuple[Any, Any]:
+        """The block and the offset of the item that starts there. It takes Values and plain numbers alike."""
+        row, along = (line % self.width, step) if self.along_steps else (step, line % self.width)
+        return line // self.width, row * self.stride + along // self.lanes
 
 
 class PackedSlab:
@@ -78,22 +81,26 @@ class PackedSlab:
 
     def locate(self, batch: list[Value], first_line: Value, first_step: Value, thread: Value, threads: int) -> None:
         """Share out the items so that neighbouring threads load neighbouring addresses."""
-        count = self.shape.rows * self.shape.row_items
+        count = self.shape.side * self.shape.depth // self.shape.lanes
         self._has_share = thread < count if count < threads else None
         places = [self._source.place(thread + first) for first in range(0, count, threads)]
         self._source.locate(batch, first_line, first_step, places)
-        self._shares = [(step, self.shape.offset(line, step)) for line, step in places]
+        self._shares = [(step, *self.shape.place(line, step)) for line, step in places]
 
     def fetch(self, first: Value) -> list[Lanes]:
         """What this thread's items of the slab at step `first` are made from."""
         return self._source.fetch(first)
 
-    def publish(self, fetched: list[Lanes], first: Value, count: Value, base: Value) -> None:
-        """Write them to the slab that starts at item `base`. Steps past the end are zero, so they add nothing."""
+    def publish(self, fetched: list[Lanes], first: Value, count: Value, base: int) -> None:
+        """Write them to the slab that starts at block `base`. Steps past the end are zero, so they add nothing."""
         with nullcontext() if self._has_share is None else when(self._has_share):
-            for (step, offset), words in zip(self._shares, self._source.items(fetched), strict=True):
-                inside = first + step < count
-                self._fragments.write(base + offset, [select(inside, word, 0) for word in words])
+            shares = [(step, self._fragments.in_block(block + base), offset) for step, block, offset in self._shares]
+            for (_, block, offset), words in zip(shares, self._source.items(fetched), strict=True):
+                block.write(offset, words)
+            with when(first + self.shape.depth > count):
+                for step, block, offset in shares:
+                    with when(first + step >= count):
+                        block.write(offset, [count.like(0)] * block.words)
 
 
 class _Runs:

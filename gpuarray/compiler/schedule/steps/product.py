@@ -95,10 +95,7 @@ def _plain(
 def _on_matrix_units(
     traits: Traits, rank: int, after: Expression, forms: tuple[PackedForm, PackedForm], aligned: bool, tile: MatrixTile
 ) -> Kernel:
-    schedule = MatrixSchedule(tile, 2, forms, aligned)
-    if schedule.shared_bytes > traits.shared_bytes:
-        schedule = schedule._replace(sides=1)
-    return matrix_kernel.render(traits, rank, after, schedule)
+    return matrix_kernel.render(traits, rank, after, MatrixSchedule(tile, forms, aligned))
 
 
 def _runs(operand: Layout, computed: Computed | None, unit: MatrixUnit) -> RunsForm | None:
