@@ -71,11 +71,11 @@ def transformer(lib: Any, *arrays: Any) -> Any:
 
 
 def heat(lib: Any, start: Any, observed: Any) -> Any:
-    u, inside = start * 1, (slice(1, -1), slice(1, -1))
-    for _ in range(100):
-        change = u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:] - 4 * u[inside]
-        u = lib.assign(u, inside, u[inside] + 0.2 * change)
-    return ((u - observed) ** 2).sum()
+    def step(u: Any) -> Any:
+        change = u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:] - 4 * u[1:-1, 1:-1]
+        return lib.assign(u, (slice(1, -1), slice(1, -1)), u[1:-1, 1:-1] + 0.2 * change)
+
+    return ((lib.iterate(step, start * 1, 100) - observed) ** 2).sum()
 
 
 class Workload(NamedTuple):
@@ -140,7 +140,7 @@ def _agree(ours: list[Any], theirs: list[Any]) -> bool:
 
 def _programs(shrink: int) -> Iterator[str]:
     names = ["gpuarray", "xp.jit", *[name for name in ("PyTorch", "jax.jit") if name in installed()]]
-    print("| A step, in ms (and MiB) |", " | ".join(names), "|\n" + "|---" * (len(names) + 1) + "|")
+    print("\n| A step, in ms (and MiB) |", " | ".join(names), "|\n" + "|---" * (len(names) + 1) + "|")
     times: dict[str, list[float]] = {name: [] for name in names}
     for work in workloads(shrink):
         firsts, peaks, cells = {}, {}, []
@@ -153,10 +153,11 @@ def _programs(shrink: int) -> Iterator[str]:
             cells.append(f"{times[name][-1] * 1e3:.2f}" + (f" ({peaks[name]:.0f})" if library.peak_bytes else ""))
             del advance
             library.release()
+        firsts["replayed"] = [*map(np.asarray, stepper(load("gpuarray"), work)())]  # it has come often by now
         print(f"| {work.loss.__name__} |", " | ".join(cells), "|", flush=True)
         if len(names) == 2:
             yield f"{work.loss.__name__} is unchecked: neither PyTorch with CUDA nor JAX is installed"
-        elif not all(_agree(firsts[name], firsts[names[2]]) for name in names[:2]):
+        elif not all(_agree(firsts[name], firsts[names[2]]) for name in (*names[:2], "replayed")):
             yield f"{work.loss.__name__} is wrong"
         if "PyTorch" in names and peaks["gpuarray"] > peaks["PyTorch"]:
             yield f"{work.loss.__name__} takes more memory than in PyTorch"
@@ -188,7 +189,7 @@ _OPERATORS: dict[Function, tuple[list[Function], int]] = {
 
 
 def _operators(size: int) -> Iterator[str]:
-    print("\n| Forward and backward | Kernels | ms | Times a copy |\n" + "|---" * 4 + "|")
+    print("| Forward and backward | Kernels | ms | Times a copy |\n" + "|---" * 4 + "|")
     hosts = [normal(size, seed=seed) for seed in range(3)]
     cotangent, *inputs = map(xp.asarray, hosts)
     for operator, (slopes, moved) in _OPERATORS.items():
@@ -213,7 +214,7 @@ def main() -> int:
     parser.add_argument("--shrink", type=int, default=1, help="divide the sides of the arrays, for a slow adapter")
     shrink = parser.parse_args().shrink
     print(xp.asarray(0).device, end="\n\n")
-    problems = [*_programs(shrink), *_operators(2**26 // shrink**2)]
+    problems = [*_operators(2**26 // shrink**2), *_programs(shrink)]
     print("", *problems, sep="\n")
     return bool(problems)
 

@@ -12,7 +12,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from harness.libraries import Library, installed, load, seconds
@@ -51,34 +51,47 @@ def adam(library: Library, after_step: Callable[..., Any]) -> Any:
     return weights[0]
 
 
-def _from_cold(loop: Callable[..., Any], name: str, evaluates: bool) -> tuple[float, float, int, Any]:
-    """In a new process with its device open: the first run's time, the second's, the compilations, and the result."""
+class Runs(NamedTuple):
+    #: Seconds until the loop's last read, until its state has been read too, and for all that again.
+    loop: float
+    first: float
+    second: float
+    compilations: int
+    result: Any
+
+
+def _from_cold(loop: Callable[..., Any], name: str, evaluates: bool) -> Runs:
+    """In a new process with its device open."""
     library, after_step = load(name), xp.evaluate if evaluates else lambda *state: None
     library.download(library.upload(normal(10**6)) > 0)
     times, before = [], xp.stats().compilations
     for _ in range(2):
         started = time.perf_counter()
-        result = library.download(loop(library, after_step))
+        state = loop(library, after_step)
         times.append(time.perf_counter() - started)
-    return times[0], times[1], xp.stats().compilations - before, result
+        result = library.download(state)
+        times.append(time.perf_counter() - started)
+    return Runs(times[0], times[1], times[3], xp.stats().compilations - before, result)
 
 
 def _settling(repeats: int, peer: str) -> Iterator[str]:
     os.environ["__GL_SHADER_DISK_CACHE"], os.environ["MESA_SHADER_CACHE_DISABLE"] = "0", "true"
-    print(f"| {_STEPS} steps, in s | As written | With `evaluate` | Ratio | Compilations | Run again | {peer}, again |")
-    print("|---" * 7 + "|")
+    header = f"{_STEPS} steps, in s | As written | With `evaluate` | Ratio | Before the state is read | Compilations"
+    print(f"| {header} | Run again | {peer}, again |\n" + "|---" * 8 + "|")
     for loop in (total, adam):
         jobs = [(loop, "gpuarray", evaluates) for evaluates in (False, True)] * repeats + [(loop, peer, False)]
         with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
             *runs, theirs = pool.starmap(_from_cold, jobs, chunksize=1)
-        plain, evaluated = (statistics.median(run[0] for run in runs[first::2]) for first in range(2))
-        again = statistics.median(run[1] for run in runs[::2])
+        plain, evaluated = (statistics.median(run.first for run in runs[first::2]) for first in range(2))
+        loops = [statistics.median(run.loop for run in runs[first::2]) for first in range(2)]
+        again = statistics.median(run.second for run in runs[::2])
         print(
             f"| {loop.__name__} | {plain:.3f} | {evaluated:.3f} | {plain / evaluated:.2f}x "
-            f"| {runs[0][2]}, {runs[1][2]} | {again:.3f} | {theirs[1]:.3f} |",
+            f"| {loops[0] / loops[1]:.2f}x | {runs[0].compilations}, {runs[1].compilations} "
+            f"| {again:.3f} | {theirs.second:.3f} |",
             flush=True,
         )
-        if not all(np.allclose(run[3], theirs[3], 1e-3, 1e-3) for run in runs):
+        if not all(np.allclose(run.result, theirs.result, 1e-3, 1e-3) for run in runs):
             yield f"{loop.__name__} is wrong"
         if plain > _MOST_OVER_EVALUATE * evaluated:
             yield f"{loop.__name__} misses its target"

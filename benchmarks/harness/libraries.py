@@ -27,6 +27,12 @@ def _assign(x: Any, key: Any, values: Any) -> Any:
     return x
 
 
+def _iterate(step: Function, state: Any, count: int) -> Any:
+    for _ in range(count):
+        state = step(state)
+    return state
+
+
 def _adding_with(add: Any) -> Function:
     def add_at(x: Any, indices: Any, values: Any) -> Any:
         add.at(x, indices, values)
@@ -44,7 +50,7 @@ _STANDARD_NAMES = """
 
 def _namespace(module: Any, erf: Function, add_at: Function, assign: Function = _assign) -> Any:
     standard = {name: getattr(module, name) for name in _STANDARD_NAMES.split()}
-    return types.SimpleNamespace(**standard, erf=erf, add_at=add_at, assign=assign)
+    return types.SimpleNamespace(**standard, erf=erf, add_at=add_at, assign=assign, iterate=_iterate)
 
 
 def as_tuple(result: Any) -> tuple[Any, ...]:
@@ -152,6 +158,8 @@ def _jax(name: str) -> Library:
         lambda x, indices, values: x.at[indices].add(values),
         lambda x, key, values: x.at[key].set(values),
     )
+    # Unrolled in full, the gradient of 100 stencil steps did not compile within a minute.
+    namespace.iterate = lambda step, state, count: jax.lax.fori_loop(0, count, lambda _, x: step(x), state, unroll=2)
     return Library(name, jax.numpy.asarray, prepare=jax.jit, wait=jax.block_until_ready, namespace=namespace)
 
 

@@ -4,7 +4,7 @@ A launch is a grid of workgroups and a word for each of the kernel's parameters.
 it: the `main` that tells each thread where it is in the grid.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
@@ -55,8 +55,6 @@ class Step(NamedTuple):
     outputs: list[Node]
     launches: list[Launch]
     operations: tuple[str, ...]
-    #: The nodes that it computes, stored or not, as far as they may be asked for again.
-    members: Collection[Node] = ()
     #: The first output starts with the elements of its own first input, in the same buffer if nothing else needs them.
     overwrites: bool = False
     #: What a range of its workgroups touches of each input and output; None if any may touch anything. See `paging`.

@@ -193,9 +193,7 @@ def _templates(steps: list[Step | Node], slots: dict[Node, int]) -> list[Templat
             templates.append(Template(None, [], [slots[step]], spent))
             continue
         inputs, outputs = ([slots[node] for node in nodes] for nodes in (step.inputs, step.outputs))
-        templates.append(
-            Template(step._replace(inputs=[], outputs=[], launches=[], members=()), inputs, outputs, spent)
-        )
+        templates.append(Template(step._replace(inputs=[], outputs=[], launches=[]), inputs, outputs, spent))
     return templates[::-1]
 
 

@@ -197,7 +197,7 @@ class Recording:
         self._origins.update({node: self.origins(node) for node in step.outputs})
         inputs, base = [*map(self.slot, step.inputs)], self.slot(step.outputs[0].inputs[0]) if step.overwrites else None
         described = [[Node(STORED, node.dtype, node.size) for node in nodes] for nodes in (step.inputs, step.outputs)]
-        blank = step._replace(inputs=described[0], outputs=described[1], members=())
+        blank = step._replace(inputs=described[0], outputs=described[1])
         self.entries.append(Entry(blank, inputs, [*map(self._new_slot, step.outputs)], base))
 
     def note_read(self) -> NoReturn:

@@ -1,7 +1,7 @@
 """Folds ranges of rows, taken in a given order, with an associative operation.
 
 One kernel builds a pyramid: level 1 has the fold of each block of 16 rows, level 2 that of each 16 of those, and so on.
-In the other, a thread takes a few columns of one range. It walks from the start, each time by the largest block that fits.
+In the other, a thread takes a unit of one range. It walks from the start, each time by the largest block that fits.
 So a range of any length takes some dozens of steps, the rounding errors grow as those of pairwise summation do, and
 the order of operations depends only on where the range lies. Blocks that straddle two ranges are left out.
 """

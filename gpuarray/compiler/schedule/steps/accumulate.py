@@ -44,7 +44,7 @@ def fold_atomically(node: Node, feed: Group, traits: Traits) -> Step:
     kernel, each = atomic.render(traits, expression, arithmetic, schedule), tile * lanes
     launch, reads = Launch.of(kernel, words, grid(-(-feed.size // each))), [*arguments.reads, [ANYWHERE]]
     operations = (*expression.operations, f"scatter {op}")
-    step = Step(kernel, arguments.nodes, [node], [launch], operations, feed.members, overwrites=True)
+    step = Step(kernel, arguments.nodes, [node], [launch], operations, overwrites=True)
     return step._replace(reach=lambda first, stop: spans(reads, first * each, stop * each))
 
 

@@ -52,7 +52,7 @@ def plan(group: Group, traits: Traits) -> Step:
         return spans(reads, low * each, high * each)
 
     launches = [Launch.of(kernel, words, grid(workgroups))]
-    return Step(kernel, arguments.nodes, group.outputs, launches, expression.operations, group.members, reach=reach)
+    return Step(kernel, arguments.nodes, group.outputs, launches, expression.operations, reach=reach)
 
 
 def _form(node: Node, lanes: int) -> OutputForm:

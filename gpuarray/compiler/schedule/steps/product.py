@@ -46,7 +46,7 @@ def plan(group: Group, traits: Traits) -> Step:
     reach = functools.partial(_reach, product, extras.reads + [[()]] * len(group.outputs))
     before = [operation for one in product.computed if one for operation in one.expression.operations]
     inputs, operations = [*node.inputs, *extras.nodes], (*before, "matmul", *after.operations)
-    return Step(kernel, inputs, group.outputs, launches, operations, group.members, reach=reach)
+    return Step(kernel, inputs, group.outputs, launches, operations, reach=reach)
 
 
 def _kernel(product: Product, source: DType, dtype: DType, after: Expression, traits: Traits) -> Kernel:

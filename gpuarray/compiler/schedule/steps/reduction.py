@@ -62,8 +62,7 @@ def plan(group: Group, traits: Traits, scatter: Node | None = None) -> Step:
             found[-1] = min(low, found[-1][0]), max(high, found[-1][1])
         return found + [terms] * len(beside)
 
-    members = group.members | group.feed.members
-    return Step(kernel, inputs, outputs + beside, [launch], operations, members, scatters, None if tiles else reach)
+    return Step(kernel, inputs, outputs + beside, [launch], operations, scatters, None if tiles else reach)
 
 
 def _choose_tiles(shape: Reduction, schedule: ReductionSchedule, arguments: Arguments) -> _RowTiles | None:

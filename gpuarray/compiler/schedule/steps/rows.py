@@ -20,5 +20,5 @@ def plan(group: Group, traits: Traits) -> Step:
     launch = Launch.of(kernel, words | arguments.words, grid(workgroups))
     operations = (*(f"reduce {primitive}" for primitive in primitives), *expression.operations)
     reads = arguments.reads + [[()]] * len(group.outputs)
-    step = Step(kernel, arguments.nodes, group.outputs, [launch], operations, group.members)
+    step = Step(kernel, arguments.nodes, group.outputs, [launch], operations)
     return step._replace(reach=lambda first, stop: spans(reads, *teams.reach(shape, first, stop)[0]))

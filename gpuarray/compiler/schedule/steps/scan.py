@@ -28,8 +28,7 @@ def plan(group: Group, traits: Traits) -> list[Step]:
     core, feed = group.core, group.feed
     assert core is not None and feed is not None
     before, after = _Side(*lower(feed, [*core.inputs])), _Side(*lower(group, group.outputs, prefix=AFTER))
-    *steps, last = _steps(core.detail, before, after, group.outputs, traits)
-    return [*steps, last._replace(members=group.members | feed.members)]
+    return _steps(core.detail, before, after, group.outputs, traits)
 
 
 def scan_lines(operand: Node, result: Node, length: int, traits: Traits) -> Step:

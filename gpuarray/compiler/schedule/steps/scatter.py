@@ -31,5 +31,5 @@ def plan(group: Group, traits: Traits) -> Step:
     launch = Launch.of(kernel, {"count": feed.size, "size": node.size, **arguments.words}, grid(-(-feed.size // each)))
     reads = [*arguments.reads, [written(expression, arguments), *arguments.in_place]]
     operations = (*expression.operations, "scatter")
-    step = Step(kernel, arguments.nodes, [node], [launch], operations, feed.members, overwrites=base.size > 0)
+    step = Step(kernel, arguments.nodes, [node], [launch], operations, overwrites=base.size > 0)
     return step._replace(reach=lambda first, stop: spans(reads, first * each, stop * each))

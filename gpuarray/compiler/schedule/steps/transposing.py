@@ -36,7 +36,7 @@ def plan(group: Group, expression: Expression, arguments: Arguments, traits: Tra
         return (bands_before // bands * height + bands_before % bands * SIDE) * between * width
 
     launches, operations = [Launch.of(kernel, words, grid(workgroups))], ("transpose", *expression.operations)
-    step = Step(kernel, arguments.nodes, group.outputs, launches, operations, group.members)
+    step = Step(kernel, arguments.nodes, group.outputs, launches, operations)
     return step._replace(reach=lambda first, stop: spans(reads, index(first // band), index(-(-stop // band))))
 
 
