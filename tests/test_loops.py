@@ -143,6 +143,17 @@ def test_a_state_that_is_never_read_is_cut_alike_once_it_has_been_followed():
     check_loop(Loop(body, "int(a[2, 3])", [1], 2))
 
 
+def test_a_function_with_a_loop_is_cut_alike_at_each_call(device):
+    x, counters, counts = xp.asarray(normal(8), device=device), device._engine.counters, set()
+    for call in range(8):
+        total, before = x * 2, counters.dispatches
+        for step in range(60):
+            total = total + x * (step + call // 3 * 0.5) + x * 0.25
+        xp.evaluate(total * 3)
+        counts.add(counters.dispatches - before if call else None)
+    assert len(counts) == 2
+
+
 @pytest.fixture
 def plans(monkeypatch):
     """Grows with each plan that is made."""

@@ -11,7 +11,7 @@ import weakref
 from collections import deque
 from typing import Any, NamedTuple
 
-from gpuarray.graph.node import Node
+from gpuarray.graph.node import STORED, Node
 
 
 class _Beat(NamedTuple):
@@ -24,7 +24,7 @@ class _Beat(NamedTuple):
 
 
 class Cadence:
-    def __init__(self, last: list[Node], period: int) -> None:
+    def __init__(self, last: list[Node], period: int, newest: Node) -> None:
         """`last` are the results of the last step that will be evaluated, oldest first."""
         serials = [node.serial for node in last]
         following = [*serials[1:], serials[0] + period]
@@ -32,6 +32,8 @@ class Cadence:
             _Beat(node.op, node.size, later - node.serial) for node, later in zip(last, following, strict=True)
         )
         self._results: list[weakref.ref[Node]] = []
+        #: While this node waits, nothing has read the loop.
+        self._newest = weakref.ref(newest)
         #: The serial of the next result.
         self.due = serials[0] + period
 
@@ -43,7 +45,7 @@ class Cadence:
         period = steps[-1][0].serial - steps[-2][0].serial
         if [node.serial + period for node in steps[-2]] != [node.serial for node in steps[-1]]:
             return None
-        cadence = Cadence(steps[-1], period)
+        cadence = Cadence(steps[-1], period, max(nodes, key=lambda node: node.serial))
         later = {node.serial: node for node in nodes if node.serial >= cadence.due}
         while cadence.due in later:
             if not cadence.take(later[cadence.due]):
@@ -55,8 +57,11 @@ class Cadence:
         op, size, gap = self._beats[0]
         if node.op != op or node.checks or node.size > 2 * size:  # a broadcast may be too large to store
             return False
+        if (newest := self._newest()) is None or newest.op is STORED:  # other work may be in step with it by chance
+            return False
         self._beats.rotate(-1)
-        self._results.append(weakref.ref(node))
+        self._newest = weakref.ref(node)
+        self._results.append(self._newest)
         self.due += gap
         return True
 

@@ -26,7 +26,7 @@ from gpuarray.graph import dtypes
 from gpuarray.graph.dtypes import DOUBLES, KIND, RANK, DType, float32
 from gpuarray.graph.layout import Layout, Shape, broadcast_layout
 from gpuarray.graph.limits import MAX_ELEMENTS
-from gpuarray.graph.node import CONSTANT, NEW, Node, next_serial, stored_words, view
+from gpuarray.graph.node import CONSTANT, NEW, Node, next_serial, shared_constant, stored_words, view
 
 _OPERAND_TYPES = (GPUArray, float, int, complex, np.generic, np.ndarray, list, tuple, range)
 _MAX_CONSTANTS = 1024
@@ -49,15 +49,21 @@ def _constant(number: Any, dtype: DType) -> Node | None:
     kind, own = KIND[dtype], type(number)
     if own is np.float64 and (dtype in DOUBLES or not promotes_as_numpy()):
         number, own = float(number), float
-    if not (own is int and kind != "b") and not (own is float and kind in "fc"):
+    elif own is dtype.type:
+        own = type(number := number.item())
+    key: Any
+    if own is complex and kind == "c":
+        key = number, math.copysign(1, number.real), math.copysign(1, number.imag)
+    elif (own is int and kind != "b") or (own is float and kind in "fc"):
+        key = number if number or own is int or math.copysign(1, number) > 0 else "-0"
+    else:
         return None
-    key = number if number or own is int or math.copysign(1, number) > 0 else "-0"
     known = _constants[dtype]
     if key not in known:
         try:
             as_float, as_words = _WORDS.get(dtype, (None, None))
             words = as_words.unpack(as_float.pack(number)) if as_float and as_words else None
-            node = Node(CONSTANT, dtype, 1, (), words or stored_words(host.scalar(number, dtype)))
+            node = shared_constant(dtype, words or stored_words(host.scalar(number, dtype)))
         except (OverflowError, struct.error):
             return None
         if len(known) >= _MAX_CONSTANTS:

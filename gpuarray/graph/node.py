@@ -89,11 +89,13 @@ class Node:
             source.last_reader = serial
             if source.depth >= depth:
                 depth = source.depth + 1
-            if source.checks:
-                self.checks = merged(self.checks, source.checks)
+            if source.checks and source.checks is not self.checks:  # each node's own are merged already
+                self.checks = merged(self.checks, source.checks) if self.checks else source.checks
         for check in self.checks:
-            if check.failed is not None and check.failed.depth > depth:
-                depth = check.failed.depth
+            if (flag := check.failed) is None:
+                self.checks = merged((), self.checks)
+            elif flag.depth > depth:
+                depth = flag.depth
         #: At least the length of the longest unevaluated chain that it or its checks wait for.
         self.depth: int = depth
 
@@ -110,6 +112,10 @@ class Node:
         """Take `storage` as the elements, and let go of the graph behind them."""
         self.storage, self.op, self.inputs, self.depth = storage, STORED, (), 0
         return self
+
+
+class Joining:
+    """The detail of a COMPOSITE node whose elements are those of all its inputs but the last."""
 
 
 @dataclass(eq=False)
@@ -166,6 +172,14 @@ def stored_words(value: np.generic | np.ndarray[Any, Any]) -> tuple[int, ...]:
 def constant(value: np.generic | np.ndarray[Any, Any], size: int) -> Node:
     """`size` copies of a scalar, which reaches kernels as a parameter."""
     return Node(CONSTANT, value.dtype, size, (), stored_words(value))
+
+
+def shared_constant(dtype: DType, words: tuple[int, ...]) -> Node:
+    """A scalar for a cache. It takes no serial, so those of other nodes do not depend on what the cache holds."""
+    node = _new(Node)
+    node.op, node.dtype, node.size, node.inputs, node.detail, node.fast = CONSTANT, dtype, 1, (), words, False
+    node.storage, node.history, node.checks, node.depth, node.serial, node.last_reader = None, NEW, (), 0, -1, -1
+    return node
 
 
 def integer(value: int, dtype: DType, size: int) -> Node:
