@@ -20,10 +20,10 @@ from gpuarray.runtime.traits import Traits
 
 #: Counted in nodes, as graphs differ so much in size.
 _MAX_CACHED_NODES = 1 << 18
-#: Generating a matcher costs as much as about 50 walks, so it waits until a structure has been seen this often.
+#: Generating a matcher costs as much as 50 to 100 walks, so it waits until a structure has been seen this often.
 _HOT = 4
 #: For a large one that is a long pause, so it waits one more walk for this many nodes, up to a limit.
-_NODES_PER_WALK, _MOST_WALKS = 64, 50
+_NODES_PER_WALK, _MOST_WALKS = 8, 50
 #: The structures that are tried first, of those that have come after the last.
 _MAX_SUCCESSORS = 3
 #: With this many sets of numbers a structure gets a plan with free ones, up to this many times.

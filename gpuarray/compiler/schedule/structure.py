@@ -185,7 +185,8 @@ class Structure:
                 continue
             tests, targets = [], []
             if op is COMPOSITE:
-                tests.append(f"{node}.detail != {name(detail)}")
+                known = name(detail)
+                tests.append(f"({node}.detail is not {known} and {node}.detail != {known})")
             elif detail is not None:
                 lines.append(f"{pattern(detail, tests)} = {node}.detail")
             for number, source in enumerate(inputs):
