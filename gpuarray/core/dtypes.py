@@ -35,6 +35,14 @@ _CANONICAL = {dtype: dtype for dtype in KIND}
 _PYTHON_KINDS = {builtins.bool: "b", int: "i", float: "f", complex: "c"}
 
 
+class NamesDType:
+    """An object that stands for one of our dtypes. NumPy would take ten times as long to find that out."""
+
+    __slots__ = ("dtype",)
+
+    dtype: DType
+
+
 def set_default_dtype(dtype: Any, /) -> None:
     """Make float32 or float64 the default floating dtype of the process. With float64, all promotion is NumPy's."""
     chosen = as_dtype(np.dtype(dtype) if dtype is not None else None)
@@ -54,6 +62,8 @@ def as_dtype(spec: Any) -> DType:
     """The supported dtype that `spec` names. Python's `float` and `complex` mean our defaults."""
     if isinstance(spec, np.dtype) and spec in _CANONICAL:
         return _CANONICAL[spec]
+    if isinstance(spec, NamesDType):
+        return spec.dtype
     if isinstance(spec, type) and spec in _PYTHON_KINDS:
         return DEFAULT[_PYTHON_KINDS[spec]]
     if spec is None:

@@ -43,10 +43,10 @@ def scalar(value: Any, dtype: DType) -> NDArray[Any]:
         value = value.item()
     if isinstance(value, complex) and KIND[dtype] not in "bc":
         raise TypeError(f"the complex number {value} does not fit {dtype}")
-    if KIND[dtype] in "biu":
-        return np.array(value, dtype)
     if dtype in dtypes.NARROW_FLOATS:
         value = float(value)
+    if KIND[dtype] in "biu" or (type(value) in (int, float) and -256 <= value <= 256):  # these cannot overflow
+        return np.array(value, dtype)
     with np.errstate(over="ignore"):
         return np.array(value, dtype)
 

@@ -1,20 +1,20 @@
 """Bounds on the elements of a node, from the last few operations that make it.
 
-Nothing is known of a stored node but its dtype. So the bounds hold for whatever a replay of `jit` is given, too.
+Nothing is known of a stored node but its dtype, and what the caller remembers of it.
 """
 
 import functools
 import math
 import operator
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, MutableMapping
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from gpuarray.graph.dtypes import KIND, DType, float32, float64
 from gpuarray.graph.layout import Layout
-from gpuarray.graph.node import CONSTANT, INDEX, REDUCTION, ROLL, TABLE, VIEW, Node
+from gpuarray.graph.node import CONSTANT, INDEX, REDUCTION, ROLL, TABLE, VIEW, Joining, Node
 
 #: The least and the greatest value. A float may also be NaN.
 Interval: TypeAlias = tuple[Any, Any]
@@ -24,22 +24,31 @@ _MAX_DEPTH, _MAX_NODES = 12, 96
 _ROUNDINGS = ("floor", "ceil", "trunc", "round")
 
 
-def interval(node: Node) -> Interval:
-    found: dict[Node, Interval] = {}
+def interval(node: Node, remembered: MutableMapping[Node, Interval]) -> Interval:
+    """Adds the node to `remembered`, and the tables that it picks from, since those will be stored."""
+    found = remembered[node] = _Search(remembered).visit(node)
+    return found
 
-    def visit(node: Node, depth: int) -> Interval:
-        if node.op is CONSTANT:
-            return _constant(node)
-        if node not in found:
-            if depth == _MAX_DEPTH or len(found) >= _MAX_NODES:
+
+class _Search:
+    def __init__(self, remembered: MutableMapping[Node, Interval]) -> None:
+        self._remembered, self._depth = remembered, 0
+        self._found: dict[Node, Interval] = {}
+
+    def visit(self, node: Node) -> Interval:
+        op, inputs = node.op, node.inputs
+        if op is CONSTANT:
+            # A random word is no plain integer, and a replay draws it anew.
+            return _constant(node.detail, node.dtype) if type(node.detail[0]) is int else _whole(node.dtype)
+        if (found := self._found.get(node) or self._remembered.get(node)) is None:
+            if self._depth == _MAX_DEPTH or len(self._found) >= _MAX_NODES:
                 return _whole(node.dtype)
-            found[node] = _bounds(node, lambda source: visit(source, depth + 1))
-        return found[node]
-
-    try:
-        return visit(node, 0)
-    finally:
-        found.clear()  # `visit` is in a cycle, and a stray reference to a node keeps its buffer from reuse
+            self._depth += 1
+            found = self._found[node] = _bounds(node, self.visit)
+            self._depth -= 1
+            if op is TABLE and inputs and found != _whole(node.dtype):
+                self._remembered.setdefault(inputs[0], found)
+        return found
 
 
 @functools.cache
@@ -49,10 +58,8 @@ def _whole(dtype: DType) -> Interval:
     return (0, 1) if KIND[dtype] == "b" else (-math.inf, math.inf)
 
 
-def _constant(node: Node) -> Interval:
-    words, dtype = node.detail, node.dtype
-    if type(words[0]) is not int:  # a random word, which a replay draws anew
-        return _whole(dtype)
+@functools.lru_cache(maxsize=1024)
+def _constant(words: tuple[int, ...], dtype: DType) -> Interval:
     stored, value = struct.pack(f"<{len(words)}I", *words), math.nan
     if KIND[dtype] in "iu":
         value = int.from_bytes(stored[: dtype.itemsize], "little", signed=KIND[dtype] == "i")
@@ -72,6 +79,8 @@ def _bounds(node: Node, of: Callable[[Node], Interval]) -> Interval:
         found = of(inputs[0])
     elif op == "where":
         found = _hull(*of(inputs[1]), *of(inputs[2]))
+    elif isinstance(detail, Joining):
+        found = _hull(*[end for block in inputs[:-1] for end in of(block)] or whole)
     elif KIND[node.dtype] in "iu":
         found = _of_integers(op, inputs, of) or whole
     else:

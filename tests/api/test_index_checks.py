@@ -88,10 +88,22 @@ def test_intervals_hold_every_value():
                 pool.append(
                     [getattr(n, last)(getattr(n, name)(a, b)) for n, a, b in zip((xp, np), left, right, strict=True)]
                 )
-        (low, high), want = interval(pool[-1][0]._node), pool[-1][1]
+        (low, high), want = interval(pool[-1][0]._node, {}), pool[-1][1]
         assert low <= want.min() and want.max() <= high
         narrowed += high < np.iinfo(want.dtype).max
     assert narrowed > 200
+
+
+def test_what_is_picked_from_a_grid_again_and_again_keeps_its_bounds():
+    table, places = xp.asarray(TABLE), xp.mgrid[:10, :3][0].ravel()
+    turn = xp.arange(30)[::-1]
+    for _ in range(9):
+        places = places[turn]
+        assert not checks(table[places])
+    xp.evaluate(places)
+    assert not checks(table[places[turn]])
+    with pytest.raises(IndexError):
+        np.asarray(table[:9][places[turn]])
 
 
 def test_uses_of_one_index_share_a_check_until_it_changes():

@@ -11,7 +11,7 @@ import gpuarray as xp
 from gpuarray.compiler.schedule.structure import Structure, describe
 from gpuarray.core import overwriting
 from gpuarray.core.primitive import bind, interpreting
-from gpuarray.graph.node import CONSTANT, STORED, WRITE, Node
+from gpuarray.graph.node import CONSTANT, STORED, WRITE, Node, stored_words
 
 
 class Identity:
@@ -36,6 +36,8 @@ PROGRAMS = {
     "reductions": lambda m, v, i: xp.sum(m, axis=0) + xp.mean(m, axis=-1, keepdims=True) * xp.max(m[1:]),
     "positions": lambda m, v, i: xp.argmin(m, axis=1),
     "clip": lambda m, v, i: xp.clip(m, 0, None) + xp.clip(m, -1.5, 2),
+    "integer clip": lambda m, v, i: xp.clip(i, -1, 2) + xp.clip(i, None, 2**40),
+    "lookups": lambda m, v, i: v[i] + m[1][i] + m[:, 2][i] + m[i, i],
     "products": lambda m, v, i: (m.T @ m) @ v + m[0] @ v + v[::-1] @ m[1],
     "checked": lambda m, v, i: xp.sum(xp.exp(v[i + 1][::-1]) * v + m, axis=1),
 }
@@ -67,6 +69,25 @@ def test_a_shortcut_builds_the_graph_that_the_primitives_do(program, mode):
             general = program(*arrays)
     assert identity.seen
     assert (quick.shape, quick.dtype, quick._flags) == (general.shape, general.dtype, general._flags)
+    assert spelled(quick._read()) == spelled(general._read())
+
+
+def test_a_cached_scalar_has_its_own_bits():
+    zeros = [complex(real, imaginary) for real in (0.0, -0.0) for imaginary in (0.0, -0.0)]
+    cases = {"c8": [*zeros, 0.0, -0.0, 2j, 1e300j, np.complex64(-2j)], "f2": [np.float16(-0.0), 0.0, np.float16(0.1)]}
+    for dtype, numbers in {**cases, "u8": [np.uint64(2**64 - 1)], "i1": [np.int8(-3)]}.items():
+        x = xp.zeros(2, dtype)
+        for number in numbers * 2:
+            with np.errstate(over="ignore"):
+                assert (x - number)._node.inputs[1].detail == stored_words(np.array(number, dtype))
+
+
+def test_an_output_that_needs_no_conversion_takes_the_same_graph():
+    m, v, _ = operands()
+    quick, general = m * 2, m * 2
+    part = quick[1:]
+    assert xp.add(m[:2], v, part) is part
+    xp.add(m[:2], v, out=general[1:], where=True)
     assert spelled(quick._read()) == spelled(general._read())
 
 

@@ -21,7 +21,7 @@ from gpuarray.core.primitive import thread
 from gpuarray.core.primitives import sources, views
 from gpuarray.core.primitives.elementwise import cast, compute
 from gpuarray.graph import dtypes
-from gpuarray.graph.dtypes import KIND, RANK, float32, real_part
+from gpuarray.graph.dtypes import KIND, RANK, DType, float32, real_part
 
 #: Under `fast_math`, these powers are found by products and a root.
 _FAST_EXPONENTS = frozenset(halves / 2 for halves in range(-24, 25) if halves)
@@ -279,8 +279,17 @@ def promoting_clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None
     return clip(a, a_min=a_min, a_max=a_max, out=out, **options)
 
 
+def _is_plain_bound(bound: Any, dtype: DType) -> bool:
+    """Whether it is absent, or a Python number that takes the dtype."""
+    kind = KIND[dtype]
+    if kind == "f" or bound is None:
+        return type(bound) in _PLAIN_BOUNDS
+    half = 1 << 8 * dtype.itemsize - 1
+    return type(bound) is int and kind in "iu" and (-half if kind == "i" else 0) <= bound < half
+
+
 def _clip(a: Any, low: Any, high: Any) -> GPUArray:
-    if type(a) is GPUArray and KIND[a.dtype] == "f" and type(low) in _PLAIN_BOUNDS and type(high) in _PLAIN_BOUNDS:
+    if type(a) is GPUArray and _is_plain_bound(low, a._dtype) and _is_plain_bound(high, a._dtype):
         if low is not None:
             return maximum(a, low) if high is None else minimum(maximum(a, low), high)
         if high is not None:

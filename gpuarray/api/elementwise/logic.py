@@ -27,6 +27,8 @@ def _classify(op: str, x: Any, for_integers: bool) -> GPUArray:
 
 
 def _logical(op: str, name: str, *values: Any) -> GPUArray:
+    if type(values[0]) is GPUArray is type(values[-1]) and values[0]._dtype is dtypes.bool is values[-1]._dtype:
+        return apply(op, *values, name=name)
     device = next((value._device for value in values if isinstance(value, GPUArray)), None)
     return apply(op, *[_truth(value, device) for value in values], name=name)
 

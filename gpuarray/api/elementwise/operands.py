@@ -22,7 +22,7 @@ from gpuarray.graph.dtypes import KIND, DType
 from gpuarray.runtime.device import Device
 
 _ABSENT: Any = object()
-_PYTHON_KINDS = {float: "f", int: "i"}
+_PYTHON_KINDS = {float: "f", int: "i", complex: "c"}
 #: These take all integers as the default float. For the others, NumPy picks the smallest float that holds them.
 _TO_DEFAULT_FLOAT = frozenset(("divide", "erf", "erfc", "expit", "gammaln", "logit", "ndtr", "xlogy", "i0"))
 #: NumPy has no loop of these for booleans, so it takes them as int8.

@@ -89,8 +89,20 @@ class ufunc(Generic[Result]):
             if "out" in options:
                 raise TypeError(f"{self.__name__} got out both by position and by keyword")
             options["out"] = (*given[self.nin :], *[None] * (self.nargs - len(given)))
+        if len(options) == 1 and (written := self._quick_into(options.get("out"), given[: self.nin])) is not None:
+            return written  # type: ignore[no-any-return]
         result = self._keywords(given[: self.nin], **options)
         return result
+
+    def _quick_into(self, out: Any, inputs: list[Any]) -> Any:
+        """`out`, once it holds a result that needs no conversion; otherwise None."""
+        if type(out) is tuple and len(out) == 1:
+            (out,) = out
+        x = self._quick(*inputs) if type(out) is GPUArray else None
+        if x is None or x._dtype is not out._dtype or x._shape != out._shape or x._device is not out._device:
+            return None
+        out[...] = x
+        return out
 
     def _on_selections(self, *operands: Any) -> Any:
         return mapped(self, *operands) if self.nout == 1 and self.signature is None else None

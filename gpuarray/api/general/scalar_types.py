@@ -12,14 +12,14 @@ import gpuarray
 from gpuarray.api.creation.basic import asarray, astype
 from gpuarray.api.general.identity import isscalar
 from gpuarray.core.array import GPUArray
-from gpuarray.core.dtypes import on_switch, promotes_as_numpy
+from gpuarray.core.dtypes import NamesDType, on_switch, promotes_as_numpy
 from gpuarray.graph.dtypes import KIND, DType
 
 
-class ScalarType:
+class ScalarType(NamesDType):
     """Equals a dtype, hashes as it and has its attributes. NumPy takes it for one, since it has a `dtype`."""
 
-    __slots__ = ("__name__", "dtype")
+    __slots__ = ("__name__",)
 
     # Its `dtype` makes a complex one look like a number to `numpy.testing.assert_equal`, which then compares the parts.
     real, imag = property(lambda self: self.dtype), 0

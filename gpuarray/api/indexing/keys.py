@@ -35,8 +35,10 @@ class Key(NamedTuple):
 
 
 def parse(layout: Layout, key: Any) -> Key:
-    if type(key) is GPUArray and key._dtype is boolean and key._shape and key._shape == layout.shape[: len(key._shape)]:
-        return Key(layout, [Pick(0, key)], 0, False)  # the commonest, in a tenth of the time
+    if _picks_in_front(key, layout.shape):  # the commonest, in a tenth of the time
+        return Key(layout, [Pick(0, key)], 0, False)
+    if type(key) is tuple and 0 < len(key) <= len(layout.shape) and all(map(_is_integer_array, key)):
+        return Key(layout, [*map(Pick, range(len(key)), key)], 0, False)
     parts = [_normalised(part) for part in (key if isinstance(key, tuple) else (key,))]
     ellipses = sum([part is ... for part in parts])
     indexed = sum([_axes_taken(part) for part in parts])
@@ -71,6 +73,16 @@ def parse(layout: Layout, key: Any) -> Key:
     destination = picking[0][1] if picks and picking[-1][0] - picking[0][0] < len(picking) else 0
     view = Layout(tuple([length for length, _ in axes]), tuple([stride for _, stride in axes]), offset)
     return Key(view, picks, destination, not axes and not ellipses)
+
+
+def _is_integer_array(part: Any) -> bool:
+    return isinstance(part, GPUArray) and KIND[part._dtype] in "iu"
+
+
+def _picks_in_front(key: Any, shape: Shape) -> bool:
+    if type(key) is GPUArray and key._dtype is boolean:
+        return bool(key._shape) and key._shape == shape[: len(key._shape)]
+    return bool(shape) and _is_integer_array(key)
 
 
 def check_range(lowest: int, highest: int, length: int) -> None:

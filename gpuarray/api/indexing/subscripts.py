@@ -20,6 +20,7 @@ from gpuarray.core.operators import scalar_beside
 from gpuarray.core.primitive import is_watched, view_contexts
 from gpuarray.core.primitives import sources, tables, views
 from gpuarray.core.primitives.accumulate import scatter_fold
+from gpuarray.core.primitives.elementwise import cast
 from gpuarray.core.primitives.sort import sort_order
 from gpuarray.core.primitives.writes import check_writable, write, write_at
 from gpuarray.core.shapes import broadcast, check_broadcasts_to
@@ -44,7 +45,11 @@ class _Selection(NamedTuple):
 
 
 def _select(x: GPUArray, key: Key) -> _Selection:
-    view = key.layout
+    view, array = key.layout, key.picks[0].array
+    is_lookup = len(view.shape) == 1 and isinstance(array, GPUArray) and array._dtype is not dtypes.bool
+    if is_lookup and array.device is x._device:  # the commonest, in half the time
+        layout = Layout(array.shape, (0,) * array.ndim, view.offset)
+        return _Selection(layout, [_scaled(_from_front(array, *view.shape), *view.strides)], [*view.strides])
     terms: dict[int, Any] = {}
     for axis, array in key.picks:
         if isinstance(array, GPUArray):
@@ -59,11 +64,11 @@ def _select(x: GPUArray, key: Key) -> _Selection:
     except ValueError as error:
         raise IndexError(str(error)) from None
     axes = [pair for axis, pair in enumerate(zip(view.shape, view.strides, strict=True)) if axis not in terms]
-    trailing = (..., *[None] * (len(axes) - key.destination))
+    trailing = len(axes) - key.destination
     axes[key.destination : key.destination] = [(length, 0) for length in picked]
     layout = Layout(tuple(length for length, _ in axes), tuple(stride for _, stride in axes), view.offset)
     steps = [view.strides[axis] for axis in terms]
-    scaled = [_scaled(term[trailing], step) for term, step in zip(terms.values(), steps, strict=True)]
+    scaled = [_scaled(_with_axes(term, trailing), step) for term, step in zip(terms.values(), steps, strict=True)]
     return _Selection(layout, scaled, steps)
 
 
@@ -80,18 +85,19 @@ def _from_front(indices: Any, length: int) -> Any:
 
 def _scaled(indices: Any, stride: int) -> Any:
     if isinstance(indices, GPUArray):
-        unsigned = astype(indices, dtypes.uint32, copy=False)
+        unsigned = cast(indices, dtypes.uint32)
         return unsigned if stride == 1 else unsigned * (stride % 2**32)
     return np.asarray(indices * stride).astype(np.uint32)
 
 
 def _offsets(terms: list[Any], x: GPUArray) -> GPUArray:
-    return functools.reduce(operator.add, [asarray(term, device=x.device) for term in terms])
+    arrays = [term if type(term) is GPUArray else asarray(term, device=x._device) for term in terms]
+    return functools.reduce(operator.add, arrays)
 
 
 def _positions(layout: Layout, offsets: GPUArray) -> GPUArray:
-    if offsets._shape == layout.shape and not (layout.offset or any(layout.strides)):
-        return offsets
+    if offsets._shape == layout.shape and not any(layout.strides):
+        return offsets + layout.offset if layout.offset else offsets
     return sources.positions(layout, offsets._device) + offsets
 
 
@@ -167,8 +173,8 @@ def set_item(x: GPUArray, index: Any, value: Operand) -> None:
         _assign_picked(x._root, key, value)
 
 
-def _with_axes(mask: GPUArray, count: int) -> GPUArray:
-    return mask[(..., *[None] * count)] if count else mask
+def _with_axes(array: Any, count: int) -> Any:
+    return array[(..., *[None] * count)] if count else array
 
 
 def _assign_where(x: GPUArray, layout: Layout, mask: GPUArray, values: GPUArray) -> None:

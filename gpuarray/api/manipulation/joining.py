@@ -34,13 +34,14 @@ def concat(
             check_cast("concat", piece.dtype, dtype, casting)
     if axis is None:
         pieces, axis = [views.copy(piece, (piece.size,)) for piece in pieces], 0
-    first = pieces[0].shape
+    first = pieces[0]._shape
     axis = as_axis("concat", axis, len(first))
     before, after = first[:axis], first[axis + 1 :]
-    for piece in pieces:
-        if piece.ndim != len(first) or (piece.shape[:axis], piece.shape[axis + 1 :]) != (before, after):
-            raise ValueError(f"concat cannot join shapes {first} and {piece.shape} along axis {axis}")
-    as_shape((*before, sum(piece.shape[axis] for piece in pieces), *after))
+    shapes = [piece._shape for piece in pieces]
+    for shape in shapes:
+        if shape != first and (len(shape) != len(first) or (shape[:axis], shape[axis + 1 :]) != (before, after)):
+            raise ValueError(f"concat cannot join shapes {first} and {shape} along axis {axis}")
+    as_shape((*before, sum([shape[axis] for shape in shapes]), *after))
     return deliver(joins.concatenate([astype(piece, dtype, copy=False) for piece in pieces], axis), out)
 
 
@@ -58,7 +59,11 @@ def stack(
         if piece.shape != shape:
             raise ValueError(f"stack needs arrays of one shape, and got {shape} and {piece.shape}")
     expanded = (*shape[:axis], 1, *shape[axis:])
-    return concat([views.copy(piece, expanded) for piece in pieces], axis, out, dtype=dtype, casting=casting)
+    pieces = [views.copy(piece, expanded) for piece in pieces]
+    if out is None and dtype is None and len({piece.dtype for piece in pieces}) == 1:
+        as_shape((*shape[:axis], len(pieces), *shape[axis:]))
+        return joins.concatenate(pieces, axis)
+    return concat(pieces, axis, out, dtype=dtype, casting=casting)
 
 
 def as_sequence(name: str, arrays: Iterable[Any]) -> list[Any]:

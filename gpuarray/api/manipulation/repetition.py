@@ -69,6 +69,8 @@ def _as_counts(repeats: Any, x: GPUArray, length: int) -> Any:
 def _total(counts: Any) -> int:
     """The sum of the counts, or -1 if one of them is negative."""
     if not isinstance(counts, GPUArray):
+        if not counts.ndim:
+            return min(max(int(counts), -1), _TOO_MANY)
         return -1 if np.any(counts < 0) else int(np.minimum(counts.astype(uint64), _TOO_MANY).sum())
     limit, failure = asarray(_TOO_MANY, uint64, device=counts.device), asarray(-1, int64, device=counts.device)
     total = compute("minimum", uint64, astype(counts, uint64), limit).sum(dtype=int64)

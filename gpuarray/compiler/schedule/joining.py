@@ -12,7 +12,7 @@ from gpuarray.compiler.schedule.survey import unevaluated
 from gpuarray.graph.dtypes import bool as boolean
 from gpuarray.graph.dtypes import uint32
 from gpuarray.graph.layout import Inset, Layout
-from gpuarray.graph.node import CONSTANT, REDUCE, STORED, VIEW, WRITES, Node, gather, indices, view
+from gpuarray.graph.node import CONSTANT, REDUCE, STORED, VIEW, WRITES, Joining, Node, gather, indices, view
 from gpuarray.graph.pieces import can_share_a_kernel
 from gpuarray.runtime.traits import Traits
 
@@ -21,7 +21,7 @@ _SMALL = 1 << 18
 
 
 @dataclass(frozen=True)
-class Join:
+class Join(Joining):
     """Expands a node whose inputs are the blocks, and then a node with an element for each row."""
 
     #: For each block, whether it is a join too. A loop may nest those to any depth, and each would be a new kernel.

@@ -1,5 +1,6 @@
 """The primitive that joins arrays. Every case is lowered as matrices side by side."""
 
+import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -23,11 +24,14 @@ _FUSED_PIECES = 4
 #: Writes fuse with nothing behind them, so they are queued in batches, which all share one plan.
 _WRITES_PER_PLAN = 32
 
+#: Equal ones are the same object, which is quicker to recognise.
+_join = functools.cache(Join)
+
 
 def _rule(*arguments: Any) -> Spec:
     *pieces, axis = arguments
-    shape = pieces[0].shape
-    length = sum(piece.shape[axis] for piece in pieces)
+    shape = pieces[0]._shape
+    length = sum([piece._shape[axis] for piece in pieces])
     return Spec((*shape[:axis], length, *shape[axis + 1 :]), pieces[0].dtype, pieces[0].device)
 
 
@@ -35,7 +39,7 @@ def _rule(*arguments: Any) -> Spec:
 def _concatenate(*arguments: Any) -> GPUArray:
     *pieces, axis = arguments
     shape, dtype, _ = _rule(*arguments)
-    rows, blocks = math.prod(shape[:axis]), [piece._read() for piece in pieces if piece.size]
+    rows, blocks = math.prod(shape[:axis]), [piece._read() for piece in pieces if 0 not in piece._shape]
     if rows == 1 and len(blocks) > _FUSED_PIECES:
         blocks = _merge_runs(blocks)
     if not blocks:
@@ -79,8 +83,8 @@ def _as_one_view(run: list[Node]) -> Node:
 
 
 def _select(blocks: list[Node], rows: int) -> Node:
-    join = Join(tuple([block.op is COMPOSITE and type(block.detail) is Join for block in blocks]))
-    return Node(COMPOSITE, blocks[0].dtype, sum(block.size for block in blocks), (*blocks, graph.indices(rows)), join)
+    join = _join(tuple([block.op is COMPOSITE and type(block.detail) is Join for block in blocks]))
+    return Node(COMPOSITE, blocks[0].dtype, sum([block.size for block in blocks]), (*blocks, graph.indices(rows)), join)
 
 
 def _write(blocks: list[Node], rows: int, device: Device) -> Node:

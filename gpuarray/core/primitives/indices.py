@@ -22,42 +22,50 @@ from gpuarray.graph.node import REDUCTION, Check, Node
 from gpuarray.graph.reductions import Axis
 
 
-class _Known(NamedTuple):
-    """What the last use of a node as indices found. It outlasts the node's recipe."""
+class _Checked(NamedTuple):
+    """The last check of a node as indices."""
 
-    bounds: Interval
-    #: What was recording, since a replay may be given other indices.
-    recorder: weakref.ref[Any] | None
-    #: The layout and the length that were checked.
-    use: tuple[Layout, int] | None = None
+    layout: Layout
+    length: int
     #: The flag, which reads the node and so must not be kept alive, and its serial.
-    failed: weakref.ref[Node] | None = None
-    serial: int = -1
+    failed: weakref.ref[Node]
+    serial: int
 
 
-_known = weakref.WeakKeyDictionary[Node, _Known]()
+class _Known:
+    """What has been found out about nodes. It outlasts their recipes."""
+
+    def __init__(self) -> None:
+        self.bounds = weakref.WeakKeyDictionary[Node, Interval]()
+        self.checked = weakref.WeakKeyDictionary[Node, _Checked]()
+
+
+_known = _Known()
+#: Each recording starts afresh, since a replay may be given other indices.
+_recorded = weakref.WeakKeyDictionary[Any, _Known]()
 
 
 @primitive(lambda indices, *_: Spec(indices.shape, uint32, indices.device))
 def _from_front(indices: GPUArray, length: int, message: str) -> GPUArray:
-    base, layout, active = indices._root, indices._strided, execution.thread.recorder
-    root, recorder = base._node, None if active is None else weakref.ref(active)
-    known = _known.get(root)
-    if known is None or known.recorder != recorder:
-        known = _known[root] = _Known(interval(root), recorder)
-    (low, high), node, is_same_use = known.bounds, base._track(graph.view(root, layout)), known.use == (layout, length)
+    base, layout, recorder = indices._root, indices._strided, execution.thread.recorder
+    root, known = base._node, _known if recorder is None else _recorded.setdefault(recorder, _Known())
+    low, high = bounds = interval(root, known.bounds)
+    node = root if indices._layout is None else base._track(graph.view(root, layout))
     result = graph.cast(node, uint32)
     if low < 0:
         wrapped = Node("add", uint32, node.size, (result, graph.integer(length, uint32, node.size)))
         result = Node("where", uint32, node.size, (_is_below(node, 0), wrapped, result))
-    if node.size and (low < -length or high >= length) and not (is_same_use and known.serial in execution.passed_flags):
-        failed = known.failed() if known.failed and is_same_use else None
-        if failed is None:
-            failed = _any_outside(base._track(graph.view(root, _without_repeats(layout))), known.bounds, length)
-            _known[root] = _Known(known.bounds, recorder, (layout, length), weakref.ref(failed), failed.serial)
-        result = graph.twin(node) if result is node else result
-        result.checks = graph.merged(result.checks, (Check(failed, IndexError, message),))
-        result.depth = max([result.depth, *[check.failed.depth for check in result.checks if check.failed]])
+    if node.size and (low < -length or high >= length):
+        last = known.checked.get(root)
+        if last is not None and (last.layout, last.length) != (layout, length):
+            last = None
+        if last is None or last.serial not in execution.passed_flags:
+            if last is None or (failed := last.failed()) is None:
+                failed = _any_outside(base._track(graph.view(root, _without_repeats(layout))), bounds, length)
+                known.checked[root] = _Checked(layout, length, weakref.ref(failed), failed.serial)
+            result = graph.twin(node) if result is node else result
+            result.checks = graph.merged(result.checks, (Check(failed, IndexError, message),))
+            result.depth = max([result.depth, *[check.failed.depth for check in result.checks if check.failed]])
     return GPUArray._of(result, indices._shape, indices._device)
 
 
