@@ -158,7 +158,7 @@ def _keep_pace(device: Device, backlog: _Backlog, cadence: Cadence, node: Node) 
         return
     node.depth = min(node.depth, 1)  # all that lies behind it will be evaluated within two steps
     watched_serial = cadence.due
-    if results := alive(cadence.finished()):
+    if results := cadence.finished():
         execution.evaluate_step(device, results)
 
 

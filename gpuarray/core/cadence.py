@@ -31,7 +31,7 @@ class Cadence:
         self._beats = deque(
             _Beat(node.op, node.size, later - node.serial) for node, later in zip(last, following, strict=True)
         )
-        self._results: list[weakref.ref[Node]] = []
+        self._results = deque[weakref.ref[Node]]()
         #: While this node waits, nothing has read the loop.
         self._newest = weakref.ref(newest)
         #: The serial of the next result.
@@ -65,10 +65,13 @@ class Cadence:
         self.due += gap
         return True
 
-    def finished(self) -> list[weakref.ref[Node]]:
+    def finished(self) -> list[Node]:
         """The results of the oldest step, once two more follow it: so a read still finds a loop, and cuts it alike."""
         count = len(self._beats)
         if len(self._results) < 3 * count:
             return []
-        step, self._results = self._results[:count], self._results[count:]
+        step = []
+        for _ in range(count):
+            if (node := self._results.popleft()()) is not None and node.op is not STORED:
+                step.append(node)
         return step

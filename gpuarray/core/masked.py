@@ -21,8 +21,8 @@ from gpuarray.graph.node import CONSTANT, INDEX, STORED, TABLE, VIEW, Node, cons
 from gpuarray.runtime.device import Device
 
 #: Gives the uint32 places of the true values of a boolean array, in row-major order. It waits for the device,
-#: unless it is told how many there are.
-Finder: TypeAlias = Callable[[GPUArray, int | None], GPUArray]
+#: unless it is given those of the false ones.
+Finder: TypeAlias = Callable[[GPUArray, GPUArray | None], GPUArray]
 
 #: Each keeps whole arrays alive, however little it selects.
 _MAX_WAITING = 6
@@ -84,7 +84,7 @@ def places(mask: GPUArray, find: Finder) -> GPUArray:
         others = _counted.get(weakref.ref(opposites[0])) if opposites else None
         del opposites
         _counted.clear()
-        found = find(mask, None if others is None else mask.size - others.size)
+        found = find(mask, others)
         execution.evaluate(found._device, [found._node])  # or it would keep the mask alive
         _counted[key] = found
     return found

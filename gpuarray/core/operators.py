@@ -91,6 +91,9 @@ def _declined(*operands: Any) -> None:
 @functools.lru_cache(maxsize=4096)
 def _meeting(first: Shape, second: Shape) -> tuple[Shape, Layout | None, Layout | None] | None:
     """The shape that two broadcast to, and how dense arrays of each repeat to fill it. None if it needs an error."""
+    if not (first and second) and math.prod(shape := first or second) <= MAX_ELEMENTS:
+        repeated = Layout(shape, (0,) * len(shape))  # beside a slice that grows, this is asked for anew each time
+        return (shape, None, repeated) if first else (shape, repeated, None)
     try:
         shape = broadcast("", first, second)
     except ValueError:

@@ -155,6 +155,14 @@ def test_a_statistic_of_a_selection_along_its_axis_has_numpys_shape():
         assert_same(xp.sum(x[x > 0], **options), np.sum(X[X > 0], **options))
 
 
+@pytest.mark.parametrize("limit", [-1, 0, 3, 9, 10])
+def test_the_places_of_an_opposite_follow_from_those_of_its_mask(limit):
+    host = np.random.default_rng(0).integers(0, 10, (7, 9)).astype(np.int32)
+    mask = xp.asarray(host) < limit
+    assert_same(xp.flatnonzero(mask), np.flatnonzero(host < limit))
+    assert_same(xp.flatnonzero(~mask), np.flatnonzero(host >= limit))
+
+
 def test_a_mask_and_its_opposite_wait_once(waits):
     x = run("a = x[m][::-1]; x = np.concatenate([a, y[~m]])", xp)
     assert len(waits) == 1

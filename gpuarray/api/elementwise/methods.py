@@ -196,7 +196,11 @@ def _starts(name: str, indices: Any, x: GPUArray) -> GPUArray:
 def outer(function: Ufunc, a: Any, b: Any, options: dict[str, Any]) -> Any:
     """As in NumPy, a scalar counts as an array, so it is not weak."""
     name = _binary(function, "outer")
-    if promotes_as_numpy():
+    x: Any
+    y: Any
+    if type(a) is GPUArray is type(b) and a._device is b._device:
+        x, y = a, b
+    elif promotes_as_numpy():
         x, y = as_arrays(name, (a, b))
     elif not function._typed:  # a comparison, whose operands keep their digits
         x, y = unrounded(name, (a, b))

@@ -35,6 +35,11 @@ def matmul(x1: Operand, x2: Operand, /) -> GPUArray:
         dtype = promote(dtype, other)
     if len(a._shape) == 1 and a._shape == b._shape:  # often of slices that no cache has seen
         factors, shape = _new(Factors, (_as_row(a), _as_row(b))), _SCALAR
+    elif len(a._shape) == 1 and len(b._shape) == 2 and a._shape[0] == b._shape[0] and b._layout is not None:
+        (depth, columns), (step, stride), offset = b._layout
+        lines = _new(Layout, ((columns, depth), (stride, step), offset))
+        factors, shape = _new(Factors, (_as_row(a), lines)), (columns,)
+        limits.check_fits(dtype, columns)
     else:
         factors, shape = _product(a._shape, a._layout, b._shape, b._layout, dtype)
     if 0 in a._shape or 0 in b._shape:

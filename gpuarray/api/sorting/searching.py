@@ -37,9 +37,16 @@ def true_positions(mask: GPUArray, count: int | None = None) -> tuple[GPUArray, 
     return tables.scatter(found, where(mask, ranks - 1, tables.NOWHERE), indices), ranks
 
 
-def find(mask: GPUArray, count: int | None) -> GPUArray:
-    """The uint32 row-major indices of the true values of a boolean array."""
-    return true_positions(reshape(mask, -1), count)[0]
+def find(mask: GPUArray, others: GPUArray | None) -> GPUArray:
+    """The uint32 row-major indices of the true values of a boolean array. Those of the `others` spare it a wait."""
+    if others is None:
+        return true_positions(reshape(mask, -1))[0]
+    count = mask.size - others.size
+    if not count or count * others.size.bit_length() > max(mask.size, _FEW_LOADS):
+        return true_positions(reshape(mask, -1), count)[0]
+    turns = sources.coordinates((count,), 0, mask.device)
+    true_before = others - sources.coordinates(others.shape, 0, mask.device)
+    return turns + insertion_points(true_before, turns, "right")
 
 
 def _flat_positions(x: GPUArray) -> GPUArray:

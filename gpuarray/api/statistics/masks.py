@@ -21,7 +21,9 @@ def uncounted(a: Any, axis: Any, keepdims: Any, where: Any) -> tuple[Any, Any]:
 
 def selected(a: GPUArray, where: Any, skip_nan: bool = False) -> GPUArray | None:
     """The elements that take part; None for all."""
-    mask = None if where is True else broadcast_to(asarray(where, dtype=dtypes.bool, device=a.device), a.shape)
+    mask = None if where is True else asarray(where, dtype=dtypes.bool, device=a._device)
+    if mask is not None and mask._shape != a._shape:
+        mask = broadcast_to(mask, a._shape)
     if skip_nan and KIND[a.dtype] in "fc":
         return ~logic.isnan(a) if mask is None else mask & ~logic.isnan(a)
     return mask

@@ -148,17 +148,21 @@ def _shared(root: GPUArray, old: Node, layout: Layout, value: Node) -> Node | No
     """The array's last small writes and one more as a single node, if nothing reads the array between them."""
     if old.op not in (WRITE, WRITES) or sys.getrefcount(old) > _UNREAD or sys.getrefcount(old.inputs[0]) > _READ_ONCE:
         return None
+    if old.inputs[-1] is not value and (_is_a_step(value, old.size) or _is_a_step(old.inputs[-1], old.size)):
+        return None
     pieces, layouts = (*old.inputs[1:], value), (*([old.detail] if old.op is WRITE else old.detail), layout)
     if len(pieces) > MAX_UNEVEN_PIECES or 2 * pieces[0].size > old.size:
         return None
-    for piece, place in zip(pieces[-2:], layouts[-2:], strict=True):
-        # Thin slices that each take work are likely the steps of a loop, which would only repeat their code.
-        is_at_hand = pieces[-2] is value or not (piece.inputs[0] if piece.op is VIEW else piece).inputs
-        if not (is_at_hand or piece.size * MAX_PIECES >= old.size) or not place.is_injective():
-            return None
+    if not (layout.is_injective() and layouts[-2].is_injective()):
+        return None
     if not can_share_a_kernel(pieces, old.nbytes, root._device._engine.traits):
         return None
     return Node(WRITES, old.dtype, old.size, (old.inputs[0], *pieces), layouts)
+
+
+def _is_a_step(piece: Node, whole: int) -> bool:
+    """Thin slices that each take work are likely the steps of a loop, which would only repeat their code."""
+    return piece.size * MAX_PIECES < whole and len((piece.inputs[0] if piece.op is VIEW else piece).inputs) > 0
 
 
 #: The array, `_write`, the function that asks and `getrefcount` refer to a node. Any more is a reader.
