@@ -243,7 +243,7 @@ def test_a_replayed_write_copies_only_what_others_still_read(monkeypatch):
         cache[place] = value
         cache[0] = -value
 
-    cache, engine, copies = xp.zeros(20_000), type(xp.zeros(1).device._engine), []
+    cache, engine, copies = xp.zeros(20_000), xp.zeros(1).device._engine, []
     duplicate = engine.duplicate
     store(cache, xp.asarray(1), xp.asarray(1.0))
     monkeypatch.setitem(vars(engine), "duplicate", lambda *arguments: copies.append(1) or duplicate(*arguments))
