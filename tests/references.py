@@ -1,5 +1,6 @@
 """The functions' values in more precision than the dtype has, and the error of a result against them."""
 
+import unittest
 from collections.abc import Callable
 from typing import Any
 
@@ -65,6 +66,12 @@ def _long_double(number: Any) -> np.longdouble:
     return np.ldexp(np.longdouble(float(fraction)) + float(fraction - float(fraction)), exponent)
 
 
+def require_long_double(dtype: Any = np.float64) -> None:
+    """On Windows and on Apple's processors it is float64, and so no reference for that."""
+    if np.finfo(np.longdouble).nmant <= np.finfo(dtype).nmant:
+        raise unittest.SkipTest("the reference needs a long double that is wider than float64")
+
+
 @np.errstate(all="ignore")
 def exact(name: str, *operands: Array) -> Array:
     """The function of that name, in float64 for narrower operands and in long double for float64 and complex ones."""
@@ -73,8 +80,7 @@ def exact(name: str, *operands: Array) -> Array:
     if dtype.itemsize <= 4:
         # Multiplying makes a signalling NaN quiet; for one of those, the C library's hypot ignores infinity.
         return np.asarray(function(*(x.astype(np.float64) * 1 for x in operands)))
-    if np.finfo(np.longdouble).nmant <= np.finfo(np.float64).nmant:
-        raise RuntimeError(f"the reference for {dtype} needs a long double that is wider than float64")
+    require_long_double()
     if name not in _MULTIPRECISION:
         return np.asarray(function(*(x.astype(np.result_type(dtype, np.longdouble)) for x in operands)))
     result = np.asarray(function(*operands), np.longdouble)

@@ -4,6 +4,7 @@ import importlib
 
 import numpy as np
 import pytest
+import references
 import scipy.fft
 from support import COMPLEXES, assert_same, counting, each_dtype
 
@@ -20,6 +21,7 @@ def signal(name, shape, dtype=xp.complex64):
 def check(name, x, **keywords):
     got, peer = np.asarray(getattr(xp.fft, name)(xp.asarray(x), **keywords)), getattr(scipy.fft, name)(x, **keywords)
     assert (got.shape, got.dtype) == (peer.shape, peer.dtype)
+    references.require_long_double(got.dtype)
     want = getattr(scipy.fft, name)(x.astype(np.promote_types(x.dtype, np.longdouble)), **keywords)
     error, peer_error = (np.linalg.norm(result - want) / np.linalg.norm(want) for result in (got, peer))
     assert error <= 1.5 * peer_error + np.finfo(got.dtype).eps, (name, x.shape, keywords)

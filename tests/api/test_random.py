@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import references
 from scipy import stats
 from support import FLOATS, INTEGERS, assert_same, counting, each_dtype
 
@@ -128,6 +129,7 @@ def test_normal_numbers_follow_their_distribution(dtype):
 
 @each_dtype([xp.float32, xp.float64])
 def test_normal_numbers_are_accurate_to_the_ends_of_the_tails(dtype, monkeypatch):
+    references.require_long_double(dtype)
     size = 2.0 ** -np.linspace(0, 41 if dtype == xp.float32 else 65, 200).astype(dtype)
     angle, index = np.linspace(-0.499, 0.499, 200, dtype=dtype), np.arange(200, dtype=np.uint32)
     got = traced(monkeypatch, "box_muller", philox.box_muller, dtype, size, angle, index // 2, index)

@@ -181,6 +181,7 @@ def test_zeros_infinities_and_nan_in_arithmetic_are_numpys(name, dtype):
 
 @each_dtype(COMPLEXES)
 def test_each_part_of_a_quotient_is_accurate(dtype):
+    references.require_long_double(dtype)
     info = np.finfo(dtype)
     sizes = [3 * info.smallest_subnormal, -info.smallest_normal, 0.7 * info.eps, -1.3, info.max**0.5, info.max / 1.1]
     z, w = all_pairs(grid(sizes, dtype))

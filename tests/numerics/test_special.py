@@ -71,6 +71,7 @@ def test_xlogy_is_zero_for_a_zero_factor(dtype):
 @each_dtype(WIDE)
 @pytest.mark.parametrize("name", ["erf", "erfc", "ndtr", "expit"])
 def test_subnormal_results(name, dtype):
+    references.require_long_double(dtype)
     info = np.finfo(dtype)
     sizes = np.geomspace(np.longdouble(info.smallest_subnormal) / 4, info.smallest_normal * 1024, 1000)
     logs = np.log(sizes).astype(np.float64)
