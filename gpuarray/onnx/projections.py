@@ -48,9 +48,9 @@ def _kind(step: Step, constants: Constants) -> Hashable:
         return None
     first, width = weights[1], _width(step, constants)
     is_plain = step.operator == "MatMul"
-    if first.nbytes > _MOST_BYTES or first.ndim != 3 - is_plain or any(x.size % width for x in weights.values()):
+    if not 0 < first.nbytes <= _MOST_BYTES or first.ndim != 3 - is_plain:
         return None
-    if not is_plain and len(first) != width:
+    if any(x.size % width for x in weights.values()) or (not is_plain and len(first) != width):
         return None
     columns = [(at, x.dtype, x.size // width) for at, x in weights.items()]
     others = sorted((key, repr(value)) for key, value in step.attributes.items() if key != "N")

@@ -145,3 +145,11 @@ def test_a_batch_is_checked_as_a_whole():
     assert_same(pick(xp.asarray([[0, 1], [-1, 2]])), TABLE[[[0, 1], [-1, 2]]])
     with pytest.raises(IndexError):
         np.asarray(pick(xp.asarray([[0, 1], [10, 2]])))
+
+
+def test_a_replay_that_passes_does_not_vouch_for_the_call_that_was_recorded():
+    table, good = xp.asarray(TABLE), xp.asarray([1, 2])
+    pick = xp.jit(lambda first, second: (table[first], table[first] + table[second]))
+    bad, _ = pick(good + 9, good.copy())
+    with pytest.raises(IndexError):
+        np.asarray(bad + pick(good + 1, good.copy())[1])

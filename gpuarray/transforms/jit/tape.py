@@ -50,7 +50,8 @@ class Tape:
         self._stream_uses = recording.stream_uses
         checks = [*{check: check.failed for node in results for check in node.checks if check.failed}.items()]
         self._checks = [
-            (recording.slot(failed), dataclasses.replace(check, failed=None, original=None)) for check, failed in checks
+            (recording.slot(failed), Check(None, check.error, check.message, check.harmless))
+            for check, failed in checks
         ]
         self._results = [
             (recording.slot(node), [number for number, (check, _) in enumerate(checks) if check in node.checks])
