@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from harness.libraries import Function, Library, installed, load, seconds
 from harness.plain_copy import copy_seconds
+from harness.turns import in_turns
 from workloads import normal
 
 import gpuarray as xp
@@ -138,32 +139,51 @@ def _agree(ours: list[Any], theirs: list[Any]) -> bool:
     return all(np.linalg.norm(a - b) <= 1e-3 * np.linalg.norm(b) for a, b in zip(ours, theirs, strict=True))
 
 
-def _programs(shrink: int) -> Iterator[str]:
+class Timing(NamedTuple):
+    seconds: float
+    mebibytes: float | None
+    #: What the first step gives. For gpuarray, also when it is replayed.
+    firsts: list[list[Any]]
+
+
+def _job(shrink: int, number: int, name: str) -> Iterator[tuple[tuple[str, str], Timing]]:
+    library, work = load(name), workloads(shrink)[number]
+    advance = stepper(library, work)
+    firsts = [[*map(library.download, advance())]]
+    for _ in range(8):  # a loop compiles until it has settled
+        library.wait(advance())
+    if name == "gpuarray":
+        firsts.append([*map(np.asarray, stepper(library, work)())])
+
+    def timings() -> Iterator[tuple[tuple[str, str], Timing]]:
+        elapsed = seconds(advance, library.wait, 0.1)[0]
+        peak = library.peak_bytes and library.peak_bytes(advance) / 2**20
+        yield (work.loss.__name__, name), Timing(elapsed, peak, firsts)
+
+    return timings()
+
+
+def _programs(shrink: int, patience: float) -> Iterator[str]:
     names = ["gpuarray", "xp.jit", *[name for name in ("PyTorch", "jax.jit") if name in installed()]]
+    titles = [work.loss.__name__ for work in workloads(shrink)]
+    jobs = [functools.partial(_job, shrink, number, name) for number in range(len(titles)) for name in names]
+    timings: dict[tuple[str, str], Timing] = dict(in_turns(jobs, patience))
     print("\n| A step, in ms (and MiB) |", " | ".join(names), "|\n" + "|---" * (len(names) + 1) + "|")
-    times: dict[str, list[float]] = {name: [] for name in names}
-    for work in workloads(shrink):
-        firsts, peaks, cells = {}, {}, []
-        for name in names:
-            library = load(name)
-            advance = stepper(library, work)
-            firsts[name] = [*map(library.download, advance())]
-            times[name].append(seconds(advance, library.wait, 0.1)[0])
-            peaks[name] = library.peak_bytes(advance) / 2**20 if library.peak_bytes else None
-            cells.append(f"{times[name][-1] * 1e3:.2f}" + (f" ({peaks[name]:.0f})" if library.peak_bytes else ""))
-            del advance
-            library.release()
-        firsts["replayed"] = [*map(np.asarray, stepper(load("gpuarray"), work)())]  # it has come often by now
-        print(f"| {work.loss.__name__} |", " | ".join(cells), "|", flush=True)
-        if len(names) == 2:
-            yield f"{work.loss.__name__} is unchecked: neither PyTorch with CUDA nor JAX is installed"
-        elif not all(_agree(firsts[name], firsts[names[2]]) for name in (*names[:2], "replayed")):
-            yield f"{work.loss.__name__} is wrong"
-        if "PyTorch" in names and peaks["gpuarray"] > peaks["PyTorch"]:
-            yield f"{work.loss.__name__} takes more memory than in PyTorch"
+    for title in titles:
+        row = {name: timings[title, name] for name in names if (title, name) in timings}
+        cells = {n: f"{t.seconds * 1e3:.2f}" + (f" ({t.mebibytes:.0f})" if t.mebibytes else "") for n, t in row.items()}
+        print(f"| {title} |", " | ".join(cells.get(name, "fails") for name in names), "|", flush=True)
+        if len(row) < len(names):
+            yield f"{title} did not run on every library"
+        elif len(names) == 2:
+            yield f"{title} is unchecked: neither PyTorch with CUDA nor JAX is installed"
+        elif not all(_agree(first, row[names[2]].firsts[0]) for name in names[:2] for first in row[name].firsts):
+            yield f"{title} is wrong"
+        if {"gpuarray", "PyTorch"} <= row.keys() and row["gpuarray"].mebibytes > row["PyTorch"].mebibytes:
+            yield f"{title} takes more memory than in PyTorch"
     for ours, peer, least in [("gpuarray", "PyTorch", _LEAST_SPEED_UP), ("xp.jit", "jax.jit", 1 / _MOST_OVER_JAX)]:
-        if peer in names:
-            speed = statistics.geometric_mean(times[peer]) / statistics.geometric_mean(times[ours])
+        if all((title, name) in timings for title in titles for name in (ours, peer)):
+            speed = statistics.geometric_mean(timings[t, peer].seconds / timings[t, ours].seconds for t in titles)
             print(f"\n{ours} has {speed:.2f}x the speed of {peer}; the target is {least:.2f}x.")
             if speed < least:
                 yield f"{ours} misses its target"
@@ -189,7 +209,7 @@ _OPERATORS: dict[Function, tuple[list[Function], int]] = {
 
 
 def _operators(size: int) -> Iterator[str]:
-    print("| Forward and backward | Kernels | ms | Times a copy |\n" + "|---" * 4 + "|")
+    print(f"\n| Forward and backward of {size:,} elements | Kernels | ms | Times a copy |\n" + "|---" * 4 + "|")
     hosts = [normal(size, seed=seed) for seed in range(3)]
     cotangent, *inputs = map(xp.asarray, hosts)
     for operator, (slopes, moved) in _OPERATORS.items():
@@ -206,15 +226,17 @@ def _operators(size: int) -> Iterator[str]:
         if not all(np.allclose(a[-4096:].get(), b, 1e-5, 1e-5) for a, b in zip(gradients, wanted, strict=True)):
             yield f"{operator.__name__} is wrong"
         if kernels > _MOST_KERNELS or ratio > _MOST_OVER_COPY:
-            yield f"{operator.__name__} misses its target"
+            yield f"{operator.__name__} of {size:,} elements misses its target"
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shrink", type=int, default=1, help="divide the sides of the arrays, for a slow adapter")
-    shrink = parser.parse_args().shrink
-    print(xp.asarray(0).device, end="\n\n")
-    problems = [*_operators(2**26 // shrink**2), *_programs(shrink)]
+    parser.add_argument("--patience", type=float, default=120, help="the seconds that compilation may take")
+    args = parser.parse_args()
+    print(xp.asarray(0).device)
+    problems = [problem for size in (2**28, 2**26) for problem in _operators(size // args.shrink**2)]
+    problems += _programs(args.shrink, args.patience)
     print("", *problems, sep="\n")
     return bool(problems)
 

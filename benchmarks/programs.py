@@ -160,6 +160,7 @@ def main() -> int:
     parser.add_argument("--programs", nargs="+", choices=list(WORKLOADS))
     parser.add_argument("--sizes", nargs="+", choices=SIZES)
     parser.add_argument("--libraries", nargs="+", choices=installed())
+    parser.add_argument("--patience", type=float, default=120, help="the seconds that compilation may take")
     parser.add_argument("--chart", type=Path, metavar="SVG", help="draw the speed-ups over PyTorch at the large size")
     chosen = parser.parse_args()
     suite = _FUSION if chosen.fusion else _FIELDS if chosen.fields else _UNTUNED if chosen.untuned else _TUNED
@@ -170,14 +171,14 @@ def main() -> int:
         parser.error("the results are checked against NumPy or PyTorch, so include one")
     families = [[library for library in family if library in args.libraries] for family in _FAMILIES]
     jobs = [functools.partial(_job, name, args.sizes, own) for name in args.programs for own in families if own]
-    timings: Timings = dict(in_turns(jobs))
+    timings: Timings = dict(in_turns(jobs, args.patience))
     print(f"{xp.asarray(0).device}; milliseconds a call, and peak memory beside the inputs\n")
     problems = list(_report(timings, args.programs, args.sizes, args.libraries))
-    print("\n| Size | Speed of | Over | Geometric mean | Target |\n|---|---|---|---|---|")
+    print("\n| Size | Speed of | Over | Programs | Geometric mean | Target |\n" + "|---" * 6 + "|")
     for size, ours, peer, target in suite.targets:
         if speedups := _speedups(timings, size, ours, peer):
             mean = statistics.geometric_mean(speedups)
-            print(f"| {size} | {ours} | {peer} | {mean:.2f}x | {target}x |")
+            print(f"| {size} | {ours} | {peer} | {len(speedups)} | {mean:.2f}x | {target}x |")
             problems += [f"{size}: {ours} misses its target over {peer}"] * (mean < target)
     if args.chart:
         draw_speedups(

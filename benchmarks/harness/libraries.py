@@ -158,8 +158,8 @@ def _jax(name: str) -> Library:
         lambda x, indices, values: x.at[indices].add(values),
         lambda x, key, values: x.at[key].set(values),
     )
-    # Unrolled in full, the gradient of 100 stencil steps did not compile within a minute.
-    namespace.iterate = lambda step, state, count: jax.lax.fori_loop(0, count, lambda _, x: step(x), state, unroll=2)
+    # For the gradient of 100 stencil steps, this beats unrolling by 1, 2 or 4. In full, it compiles for minutes.
+    namespace.iterate = lambda step, state, count: jax.lax.fori_loop(0, count, lambda _, x: step(x), state, unroll=10)
     return Library(name, jax.numpy.asarray, prepare=jax.jit, wait=jax.block_until_ready, namespace=namespace)
 
 
