@@ -34,6 +34,7 @@ def adapters() -> list[Any]:
         os.environ.setdefault("NODEVICE_SELECT", "1")  # or Mesa's device-select layer prints errors
     if backend.name() == "wgpu":
         type_names.shorten_look_ups()
+        backend.skip_fxc_optimiser()
     found = sorted(filter(_can_compute, backend.library().gpu.enumerate_adapters_sync()), key=_preference)
     if not found:
         raise RuntimeError(_NO_ADAPTER + _NONE_FOR_DAWN * (backend.name() == "dawn"))

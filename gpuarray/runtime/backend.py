@@ -4,8 +4,10 @@ wgpu is the default. Dawn, which is Chrome's, comes in the package `wgpudawn` wi
 project uses wgpu's names for features.
 """
 
+import contextlib
 import functools
 import os
+import sys
 from collections.abc import Collection
 from typing import Any
 
@@ -55,6 +57,18 @@ def library() -> Any:
         raise RuntimeError(f"{_INSTALL_DAWN} ({error})") from error
     extras.set_instance_extras(enable_toggles=_DAWN_TOGGLES, disable_toggles=["timestamp_quantization"])
     return wgpudawn
+
+
+def skip_fxc_optimiser() -> None:
+    """Direct3D's optimiser takes minutes over emulated float64, and the driver has one of its own.
+
+    Dawn does without it too. In wgpu only the debug flag turns it off, and before any adapter is known.
+    """
+    if sys.platform == "win32":
+        from wgpu.backends.wgpu_native import extras
+
+        with contextlib.suppress(RuntimeError):  # the program has set wgpu up itself
+            extras.set_instance_extras(flags=["Debug"])
 
 
 def offers(adapter: Any, feature: str) -> bool:
