@@ -151,6 +151,7 @@ def _offered(features: Sequence[str], limits: dict[str, int], info: dict[str, An
         caps_loops=info["adapter_type"] == "CPU",
         addresses_components=info["backend_type"] == "Vulkan",
         compiles_slowly=info["backend_type"].startswith("D3D"),
+        confuses_loops=info["backend_type"].startswith("D3D"),
         # Vulkan has instructions for them. Metal, OpenGL and FXC would unpack the bytes again for each product.
         packed_dots=info["backend_type"] == "Vulkan",
         cores=_INTEGRATED_CORES if info["adapter_type"] == "IntegratedGPU" else Traits().cores,

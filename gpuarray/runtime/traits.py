@@ -60,6 +60,8 @@ class Traits(NamedTuple):
     addresses_components: bool = False
     #: Whether the time to compile grows so steeply with the code that a loop is worth its cost, as FXC's does.
     compiles_slowly: bool = False
+    #: Whether it refuses a loop's barriers if a loop that differs between threads shares a value with it, as FXC does.
+    confuses_loops: bool = False
     #: The GPU's multiprocessors, by which matrix products are tiled and split. WebGPU does not report them, so this is
     #: the count of an H100 or H200, where the tiles were timed, for all but integrated GPUs.
     cores: int = 132

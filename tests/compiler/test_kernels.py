@@ -79,7 +79,8 @@ def test_a_chain_of_emulated_int64_is_cut_into_short_kernels_that_recur(op, most
 def direct3d():
     """A device that gets the code that Direct3D does."""
     device = new_device()
-    device._engine.traits = device._engine.traits._replace(addresses_components=False, int64=False, float64=False)
+    lacking = dict.fromkeys(("addresses_components", "int64", "float64"), False)
+    device._engine.traits = device._engine.traits._replace(confuses_loops=True, **lacking)
     return device
 
 
@@ -98,6 +99,15 @@ def test_int64_views_whose_units_cross_rows(direct3d, shape):
     for got, want in ((x[:, 1:] + y[1:], a[:, 1:] + b[1:]), (x == y, a == b)):
         assert_no_word_is_addressed_in_a_vector(got)
         assert_same(got, want)
+
+
+def test_no_two_loops_share_a_bound(direct3d):
+    """FXC refused the barriers of a tall panel's elimination, and of the looped FFT."""
+    host = np.eye(260, dtype=np.float32) + np.random.default_rng(0).standard_normal((260, 260), np.float32) / 99
+    result = xp.linalg.slogdet(xp.asarray(host, device=direct3d)).logabsdet
+    bounds = [re.findall(r"; k\d+ < (\D.*?);", kernel.source) for kernel in xp.explain(result).kernels]
+    assert max(map(len, bounds)) > 4 and all(len(set(own)) == len(own) for own in bounds)
+    np.testing.assert_allclose(float(result), np.linalg.slogdet(host).logabsdet, atol=1e-4)
 
 
 def test_workgroup_memory_is_read_in_whole_vectors_too(direct3d):

@@ -136,6 +136,8 @@ def loop_range(start: Operand, stop: Operand, step: Operand = 1) -> Iterator[Val
     """A loop over a u32 counter."""
     counter = Value(U32, current().body.fresh_name("k"))
     first, last, stride = (counter.like(bound).code for bound in (start, stop, step))
+    if current().traits.confuses_loops and isinstance(stop, Value):
+        last = f"{last} + params.zero * {counter.code[1:]}u"  # a zero of its own, which is the same in all threads
     with block(f"for (var {counter.code} = {first}; {counter.code} < {last}; {counter.code} += {stride})"):
         yield counter
 

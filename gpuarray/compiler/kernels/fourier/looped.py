@@ -15,7 +15,7 @@ from gpuarray.compiler.math.roots import root
 from gpuarray.compiler.math.storage import encode
 from gpuarray.compiler.wgsl.control import Variable, loop_range, loop_while, override
 from gpuarray.compiler.wgsl.interface import parameter, renders
-from gpuarray.compiler.wgsl.scalar import Value, constant, hidden_zero, select, smaller
+from gpuarray.compiler.wgsl.scalar import Value, constant, select, smaller
 from gpuarray.compiler.wgsl.types import U32
 from gpuarray.graph.dtypes import DType
 from gpuarray.runtime.kernel import Kernel
@@ -59,8 +59,7 @@ class _Kernel:
             self.length, self.first = circle.points, workgroup * self.tile_lines
             self.lines = smaller(frame.lines - smaller(self.first, frame.lines), self.tile_lines)
             self.size = self.lines * self.length
-            # If FXC sees that this loop shares its bound with the one over stages, it refuses that one's barrier.
-            with loop_range(self.thread, self.length | hidden_zero(U32), WORKGROUP_SIZE) as power:
+            with loop_range(self.thread, self.length, WORKGROUP_SIZE) as power:
                 self.roots[power] = root(circle, power)
             self._load()
             barrier()
