@@ -154,7 +154,7 @@ def test_no_scores_are_stored():
 
 
 def test_new_lengths_compile_nothing():
-    check(drawn(), PLAIN)
+    check(drawn(keys=260), PLAIN)  # enough keys for the kernel that merges parts
     with counting() as change:
         check(drawn(3, 6, 1, 50, 200, 8, 16), Scoring(0.1, 0, 5, 7, 9))
     assert not change.compilations

@@ -190,8 +190,8 @@ def test_each_of_several_products_takes_its_own_bias():
 
 def test_a_product_of_few_tiles_and_a_long_inner_axis_is_one_kernel():
     traits = xp.asarray(0).device._engine.traits
-    if traits.shared_bytes < 32768 or traits.matrix_units:
-        pytest.skip("slices need more workgroup memory, and matrix units have none")
+    if traits.shared_bytes < 32768 or traits.matrix_units or traits.cores < 132:
+        pytest.skip("slices need more workgroup memory and many cores, and matrix units have none")
     a, b = whole((32, 1536), xp.float16), whole((1536, 384), xp.float16, 1)
     y = xp.asarray(a) @ xp.asarray(b)
     assert len(xp.explain(y).kernels) == 1
