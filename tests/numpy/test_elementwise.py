@@ -182,6 +182,7 @@ def test_exponents_have_numpys_bits(dtype, request):
     x, counts = xp.asarray(host), np.int32([[-5000], [-140], [-20], [3], [200]])
     with np.errstate(all="ignore"):
         wanted = *np.frexp(host), np.spacing(host), np.ldexp(host, counts)
+    wanted[1][~np.isfinite(host)] = 0  # C leaves it open, and Windows gives -1
     for got, want in zip((*xp.frexp(x), xp.spacing(x), xp.ldexp(x, counts)), wanted, strict=True):
         assert_same(got, want, np.broadcast_to(host, want.shape))
 
