@@ -6,9 +6,6 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from gpuarray.compiler.schedule import cache
-from gpuarray.runtime import device
-
 settings.register_profile("long", max_examples=2000, deadline=None, suppress_health_check=list(HealthCheck))
 settings.register_profile("quick", settings.get_profile("long"), max_examples=25, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -30,14 +27,6 @@ def pytest_configure(config):
 def pytest_collection_finish():
     gc.collect()
     gc.freeze()  # or each collection would walk all the libraries that the tests import
-
-
-@pytest.fixture(autouse=True)
-def room_for_plans():
-    """A full cache of plans empties itself, which must not happen while a test counts them."""
-    for engine in list(device._engines.values()):
-        if engine.plans is not None and engine.plans._nodes > cache._MAX_CACHED_NODES // 2:
-            engine.plans = None
 
 
 def pytest_runtest_setup(item):

@@ -16,10 +16,11 @@ def calls_of(monkeypatch, owner, name):
 
 def test_a_scan_is_planned_once(monkeypatch):
     planned = calls_of(monkeypatch, scan, "_steps")
+    monkeypatch.setattr(xp.asarray(0).device._engine, "plans", None)  # after other lengths, it makes a general plan too
     hosts = [np.arange(5003, dtype=np.int32) % period for period in (3, 5, 7)]
     for host, got in [(host, xp.cumsum(xp.asarray(host), dtype=xp.int32)) for host in hosts]:
         assert_same(got, np.cumsum(host, dtype=np.int32))
-    assert len(planned) <= 1
+    assert len(planned) == 1
 
 
 def test_the_panels_of_a_factorisation_are_planned_once(monkeypatch):

@@ -1,6 +1,5 @@
 """What gradients cost in kernels and memory, and random programs."""
 
-import gc
 import random
 
 import numpy as np
@@ -20,7 +19,6 @@ def normal(*shape, seed=0):
 
 def kept_arrays(function, x):
     """How many arrays like `x` the forward pass leaves stored, beside its result."""
-    gc.collect()
     before = xp.stats().bytes_in_use
     value, _pull = xp.vjp(function, x)
     xp.evaluate(value)

@@ -1,6 +1,5 @@
 """A gradient that repeats is replayed, and must give what tracing gives."""
 
-import gc
 import threading
 
 import numpy as np
@@ -181,8 +180,8 @@ def test_checkpoints_hold_in_a_replay(replays):
             return h.sum()
 
         for _ in range(4):
-            gc.collect()  # or arrays that other tests left in cycles may be freed meanwhile
-            pool.peak_bytes_in_use = before = xp.stats().bytes_in_use
+            pool.collect()
+            pool.peak_bytes_in_use = before = pool.bytes_in_use  # `stats` counts other devices too
             xp.evaluate(xp.grad(network)(x))
         return (pool.peak_bytes_in_use - before) / x.nbytes
 
