@@ -145,6 +145,7 @@ class Queue:
 
         _keeping_interrupts(work, finish=True)
 
+    @translating
     def request_done(self) -> Ticket:
         """A ticket for the end of all that has been submitted."""
         return self._live_queue().on_submitted_work_done_async()
