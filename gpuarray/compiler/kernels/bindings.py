@@ -19,6 +19,16 @@ from gpuarray.graph.dtypes import DType
 Words: TypeAlias = list[Value]
 
 
+def _item(array: StorageArray, index: str, width: int) -> Words:
+    """The words of an item, in one load."""
+    item = define(U32, array.load(index))
+    return [item] if width == 1 else [Value(U32, f"{item.code}.{part}") for part in "xyzw"[:width]]
+
+
+def _spelled(words: Sequence[str]) -> str:
+    return f"{ITEM_TYPES[len(words)]}({', '.join(words)})"
+
+
 class Buffer:
     """A storage binding. A unit is `lanes` neighbouring elements; to be moved at once, they must fill whole words."""
 
@@ -37,10 +47,7 @@ class Buffer:
     def load_unit(self, unit: Value) -> list[Words]:
         words: list[Value] = []
         for chunk in self._chunks(unit):
-            name = define(U32, self._array.load(chunk)).code
-            words += [
-                Value(U32, f"{name}.{part}" if self._chunk_words > 1 else name) for part in "xyzw"[: self._chunk_words]
-            ]
+            words += _item(self._array, chunk, self._chunk_words)
         if self._per_word > 1:
             return [[word >> shift] for word in words for shift in range(0, 32, 32 // self._per_word)]
         count = word_count(self.dtype)
@@ -79,6 +86,8 @@ class Buffer:
             shift = (position & (self._per_word - 1)) * (32 // self._per_word)
             return [self._word(position // self._per_word) >> shift]
         count = word_count(self.dtype)
+        if count == self._chunk_words:
+            return _item(self._array, position.code, count)
         return [self._word(position * count + word if count > 1 else position) for word in range(count)]
 
     def element(self, position: Value) -> Element:
@@ -98,28 +107,25 @@ class Buffer:
                 for start in range(0, len(words), self._per_word)
             ]
         for number, chunk in enumerate(self._chunks(unit)):
-            part = words[number * self._chunk_words : (number + 1) * self._chunk_words]
-            self._array.store(chunk, f"{ITEM_TYPES[self._chunk_words]}({', '.join(part)})")
+            self._array.store(chunk, _spelled(words[number * self._chunk_words : (number + 1) * self._chunk_words]))
 
 
 class ScatteredBuffer:
     """An output that threads write one element at a time. Narrow elements share words, so they take atomics."""
 
     def __init__(self, name: str, slot: int, dtype: DType) -> None:
-        self.dtype = dtype
-        self._array = StorageArray(name, slot, writable=True, atomic="u32" * (dtype.itemsize < 4), note=str(dtype))
+        self.dtype, atomic = dtype, "u32" * (dtype.itemsize < 4)
+        self._array = StorageArray(name, slot, word_count(dtype), writable=True, atomic=atomic, note=str(dtype))
 
     def load(self, position: Value) -> Words:
         if self.dtype.itemsize >= 4:
-            count = word_count(self.dtype)
-            return [define(U32, self._array.load(f"{position.code} * {count}u + {word}u")) for word in range(count)]
+            return _item(self._array, position.code, word_count(self.dtype))
         width = 8 * self.dtype.itemsize
         return [define(U32, self._array.load(f"{position.code} / {32 // width}u")) >> ((position * width) & 31)]
 
     def store(self, position: Value, element: Words) -> None:
         if self.dtype.itemsize >= 4:
-            for number, word in enumerate(element):
-                self._array.store(f"{position.code} * {len(element)}u + {number}u", word.code)
+            self._array.store(position.code, _spelled([word.code for word in element]))
             return
         width = 8 * self.dtype.itemsize
         shift, index = (position * width) & 31, f"{position.code} / {32 // width}u"
