@@ -167,11 +167,14 @@ def _careful_divide(a: Value, b: Value) -> Value:
 
 
 @function
-def quotient(a: Value, b: Value) -> Value:
-    """Correctly rounded a / b, for operands within half the exponent range, zero, infinite or NaN."""
+def quotient(a: Value, b: Value, inverse: Value | None = None) -> Value:
+    """Correctly rounded a / b, for operands within half the exponent range, zero, infinite or NaN.
+
+    A caller may have `1.0 / b` at hand.
+    """
     if is_software(a.type):
         return a / b
-    inverse = 1.0 / b
+    inverse = 1.0 / b if inverse is None else inverse
     estimate = a * inverse
     if _one_step_rounds(a.type):
         # Brisebarre, Muller and Raina: with the correctly rounded reciprocal, the first quotient need not be faithful.

@@ -115,21 +115,31 @@ class Number:
             return self.each(corrected)
 
     def divided(self, divisor: Number) -> Number:
-        """Over the whole range. A number divided by itself is exactly 1.
+        """Over the whole range. A number divided by itself is exactly 1."""
+        return divisor.divider()(self)
+
+    def divider(self) -> Callable[[Number], Number]:
+        """Does now all of `divided` that needs only this divisor.
 
         Each step of an elimination waits for a division, so ordinary operands skip the scaling that the others need.
         """
 
-        def carefully() -> list[Value]:
+        def carefully(x: Number) -> list[Value]:
             if self.parts[1:]:
-                return list(complex_arithmetic.divide(Complex(*self.parts), Complex(*divisor.parts)))
-            return [ieee.divide(self.real, divisor.real)]
+                return list(complex_arithmetic.divide(Complex(*x.parts), Complex(*self.parts)))
+            return [ieee.divide(x.real, self.real)]
 
         if is_software(self.real.type):
-            return Number(carefully())
-        usual = (self * divisor.conj()).over(divisor.squared()) if self.parts[1:] else self.over(divisor.real)
-        is_usual = divisor._is_moderate() & (self._is_moderate() | self.is_zero())
-        return Number(override(~is_usual, usual.parts, carefully))
+            return lambda x: Number(carefully(x))
+        real, is_moderate = self.squared() if self.parts[1:] else self.real, self._is_moderate()
+        inverse = 1.0 / real
+
+        def divide(x: Number) -> Number:
+            usual = [ieee.quotient(part, real, inverse) for part in (x * self.conj() if self.parts[1:] else x).parts]
+            is_usual = is_moderate & (x._is_moderate() | x.is_zero())
+            return Number(override(~is_usual, usual, lambda: carefully(x)))
+
+        return divide
 
     def _is_moderate(self) -> Value:
         """Whether products of two such numbers are fit for `over`."""

@@ -126,13 +126,13 @@ def _back_substitute_by_workgroup(team: Team, triangles: Stack, targets: Stack, 
     """A thread holds a row's sum, and publishes its unknown at its own step. What it computes later is unused."""
     number, row = team.task // sides, smaller(team.member, count - 1)
     line, column = triangles[number].at(row, 0), targets[number].at(0, team.task % sides)
-    total, pivot = Register(column[row, 0]), line[0, row]
+    total, over_pivot = Register(column[row, 0]), line[0, row].divider()
     unknowns = SharedNumbers("unknowns", team.dtype, WORKGROUP_SIZE)
     with loop_range(0, count, _AHEAD) as first:
         steps = [first + offset for offset in range(_AHEAD)]
-        for j, factor in zip(steps, [line[0, smaller(j, count - 1)] for j in steps], strict=True):
+        for j, factor in zip(steps, [line[0, smaller(j, row)] for j in steps], strict=True):
             with when(team.member == j):
-                unknowns[j] = total.get().divided(pivot)
+                unknowns[j] = over_pivot(total.get())
             barrier()
             total.set(total.get().minus(factor, unknowns[j]))
     column.store((row, 0), unknowns[row], team.member < count)
