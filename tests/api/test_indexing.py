@@ -188,5 +188,5 @@ def test_the_last_of_many_repeated_indices_is_found_without_a_sort():
     indices, values = np.random.default_rng(0).integers(-200, 200, 9000), np.arange(9000, dtype=np.int32)
     x, want = xp.zeros(250, dtype=xp.int32), np.zeros(250, np.int32)
     x[220:20:-1][xp.asarray(indices)], want[220:20:-1][indices] = xp.asarray(values), values
-    assert not any("move keys" in kernel.operations for kernel in xp.explain(x).kernels)
+    assert not any({"merge sort", "move keys"} & {*kernel.operations} for kernel in xp.explain(x).kernels)
     assert_same(x, want)

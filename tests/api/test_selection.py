@@ -5,12 +5,23 @@ import pytest
 from support import assert_same, counting, each_dtype, sortable, tied_values
 
 import gpuarray as xp
+from gpuarray.api.sorting import ranks
 
 LONG = 5001
 
 
+@pytest.fixture(autouse=True)
+def selecting_from_small_arrays(monkeypatch):
+    monkeypatch.setattr(ranks, "_FEW", 0)
+
+
 def operations(*results):
     return [name for kernel in xp.explain(*results).kernels for name in kernel.operations]
+
+
+def sorts(*results):
+    """Counts the passes that sort long rows."""
+    return sum(name in ("move keys", "merge runs") for name in operations(*results))
 
 
 def stable_order(host, axis=-1):
@@ -19,12 +30,12 @@ def stable_order(host, axis=-1):
 
 @each_dtype([xp.int8, xp.uint32, xp.int64, xp.float8_e4m3fn, xp.float16, xp.float32, xp.float64])
 def test_the_selected_elements_are_those_of_a_stable_sort(dtype):
-    host, ranks = tied_values(dtype, 3 * LONG).reshape(3, LONG), [0, 1, 777, LONG // 2, -900, -2, -1]
-    got = xp.argpartition(xp.asarray(host), ranks)
-    assert operations(got).count("move keys") == 1
+    host, places = tied_values(dtype, 3 * LONG).reshape(3, LONG), [0, 1, 777, LONG // 2, -900, -2, -1]
+    got = xp.argpartition(xp.asarray(host), places)
+    assert sorts(got) == 1
     got, want = np.asarray(got), stable_order(host)
-    assert_same(got[:, ranks], want[:, ranks])
-    for got_part, wanted_part in zip(np.split(got, ranks, 1), np.split(want, ranks, 1), strict=True):
+    assert_same(got[:, places], want[:, places])
+    for got_part, wanted_part in zip(np.split(got, places, 1), np.split(want, places, 1), strict=True):
         assert_same(np.sort(got_part), np.sort(wanted_part))
 
 
@@ -50,7 +61,7 @@ def test_top_k_sorts_only_what_it_gives(dtype, mode):
     order = stable_order(host if mode == "smallest" else -host if dtype == xp.float32 else ~host, 0)
     for k in (1, 1000):
         values, indices = xp.top_k(xp.asarray(host), k, axis=0, mode=mode)
-        assert "move keys" not in operations(values, indices)
+        assert not sorts(values, indices)
         assert_same(indices, order[:k])
         assert_same(values, np.take_along_axis(host, order[:k], 0))
 
@@ -68,15 +79,25 @@ def test_medians_and_quantiles_need_no_sort(length):
         lambda on, x: on.nanquantile(x, q, 1, method="higher"),
     ):
         got = call(xp, x)
-        assert "move keys" not in operations(got)
+        assert not sorts(got)
         assert_same(got, call(np, host))
 
 
 def test_a_median_keeps_the_sign_of_zero_and_takes_fewer_launches_than_a_sort():
-    x = xp.asarray(np.full(100_001, -0.0, np.float32))
+    x = xp.asarray(np.full(2_000_001, -0.0, np.float32))
     with counting() as selecting:
         assert_same(xp.median(x), np.float32(-0.0))
     assert selecting.dispatches < len(xp.explain(xp.sort(x)).kernels)
+
+
+def test_small_arrays_are_sorted_as_that_takes_fewer_launches(monkeypatch):
+    host = np.random.default_rng(0).standard_normal(100_001, np.float32)
+    selected = operations(xp.median(xp.asarray(host)))
+    monkeypatch.undo()
+    got = xp.median(xp.asarray(host))
+    assert "pick digit" in selected and "pick digit" not in operations(got)
+    assert len(xp.explain(got).kernels) <= 8
+    assert_same(got, np.median(host))
 
 
 def test_selection_can_be_batched_and_differentiated():

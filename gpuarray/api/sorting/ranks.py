@@ -12,11 +12,13 @@ from gpuarray.graph.dtypes import KIND, uint32
 
 #: A rank reads 32-bit keys five times, and a sort reads or writes as many words 40 times.
 _MAX_RANKS = 7
+#: Up to this many elements, a sort takes a few dispatches, and is over before the dozen or more of a selection.
+_FEW = 1 << 19
 
 
 def is_worth_selecting(x: GPUArray, ranks: int, axis: int = -1) -> bool:
     """Whether finding so many ranks is less work than sorting. One kernel sorts short rows, and one pass booleans."""
-    return x.size > 0 and x.shape[axis] > SHORT_ROW and 0 < ranks <= _MAX_RANKS and KIND[x.dtype] not in "bc"
+    return x.size > _FEW and x.shape[axis] > SHORT_ROW and 0 < ranks <= _MAX_RANKS and KIND[x.dtype] not in "bc"
 
 
 def _found(words: list[Word], ranks: GPUArray) -> GPUArray:

@@ -17,6 +17,8 @@ from gpuarray.graph.dtypes import DType
 #: The keys of a thread, and of a workgroup.
 RUN = 8
 TILE = WORKGROUP_SIZE * RUN
+#: The sorted runs that one pass of a merge joins.
+MERGED = 8
 #: Of the digit that one radix pass sorts by. `radix_move.wgsl` packs a thread's 16 counters into its 8 words.
 DIGIT_BITS = 4
 #: Of the digit that one selection pass finds. A workgroup has a thread for each such digit.
@@ -29,9 +31,19 @@ _SELECTION_PARAMETERS = ("length", "parts", "word", "shift", "has_state")
 
 
 @renders
-def merge_sort(dtype: DType) -> None:
+def sort_rows(dtype: DType) -> None:
     _declare_keys(dtype)
-    _trace(["merge_sort"], ("size", "length", "filled", "has_order"), ("keys", "order"), ("sorted_order",))
+    _trace(["sort_tile", "sort_rows"], ("size", "length", "filled", "has_order"), ("keys", "order"), ("sorted_order",))
+
+
+@renders
+def first_runs(dtype: DType, with_order: bool) -> None:
+    _trace_moves(dtype, with_order, ["sort_tile", "first_runs"], ("row_tiles", "length"))
+
+
+@renders
+def merge_runs(dtype: DType, with_order: bool) -> None:
+    _trace_moves(dtype, with_order, ["merge_runs"], ("size", "length", "width"))
 
 
 @renders
@@ -61,6 +73,16 @@ def pick_digit() -> None:
     _trace(["select_state", "select_digit"], _SELECTION_PARAMETERS, ("counts", "state"), ("next_state",))
 
 
+def _trace_moves(dtype: DType, with_order: bool, files: list[str], parameters: tuple[str, ...]) -> None:
+    _declare_keys(dtype)
+    if with_order:
+        _trace(
+            ["move_with_order", *files], (*parameters, "has_order"), ("keys", "order"), ("moved_keys", "moved_order")
+        )
+    else:
+        _trace(["move_key", *files], parameters, ("keys",), ("moved_keys",))
+
+
 def _declare_keys(dtype: DType) -> None:
     """`key_of` gives the key of a word that holds a number. A `reversal` of all ones sorts the largest first."""
     reversal = parameter("reversal")
@@ -74,7 +96,7 @@ def _trace(files: list[str], parameters: tuple[str, ...], inputs: tuple[str, ...
         parameter(name)
     for number, name in enumerate(inputs + outputs, 1):
         expose(name, number, writable=name in outputs)
-    sizes = {"THREADS": WORKGROUP_SIZE, "RUN": RUN, "TILE": TILE, "DIGITS": 1 << DIGIT_BITS}
+    sizes = {"THREADS": WORKGROUP_SIZE, "RUN": RUN, "TILE": TILE, "MERGED": MERGED, "DIGITS": 1 << DIGIT_BITS}
     shader.declare("sizes", "\n".join(f"const {name} = {size}u;" for name, size in sizes.items()))
     for name in files:
         shader.declare(name, resources.files(__package__).joinpath(f"{name}.wgsl").read_text("utf-8").rstrip())

@@ -1,7 +1,5 @@
 // Sorts the whole rows that fit one tile. A thread sorts a run of neighbouring keys in its registers. Then sorted runs
 // double in width: each thread finds where its share of a merged pair starts in the two, and merges from there.
-// A tile holds `params.filled` keys, a multiple of the rows' length.
-// The result is `order` in the keys' order. If `params.has_order` is 0, it is their indices in their rows.
 
 var<workgroup> tile: array<u32, TILE>;
 // The slot that each key started in.
@@ -29,13 +27,12 @@ fn in_order(earlier: vec2u, later: vec2u) -> vec4u {
     return select(vec4u(earlier, later), vec4u(later, earlier), later.x < earlier.x);
 }
 
-fn merge_sort(number: u32, thread: u32) {
-    let start = number * params.filled;
-    let count = min(params.filled, params.size - start);
-    let team = (params.length + RUN - 1u) / RUN;
-    let row = thread / team * params.length;
+// Leaves the slots of the `count` keys from `start` on in `origins`, in sorted order.
+fn sort_tile(start: u32, count: u32, length: u32, thread: u32) {
+    let team = (length + RUN - 1u) / RUN;
+    let row = thread / team * length;
     let place = thread % team * RUN;
-    let filled = select(0u, min(RUN, params.length - place), row < count);
+    let filled = select(0u, min(RUN, length - place), row < count);
 
     // Keys, each with its origin. The largest key fills a short run, and so stays behind every real one.
     var own: array<vec2u, RUN>;
@@ -56,7 +53,7 @@ fn merge_sort(number: u32, thread: u32) {
         }
     }
 
-    for (var width = RUN; width < params.length; width *= 2u) {
+    for (var width = RUN; width < length; width *= 2u) {
         for (var i = 0u; i < RUN; i++) {
             if i < filled {
                 tile[banked(row + place + i)] = own[i].x;
@@ -66,8 +63,8 @@ fn merge_sort(number: u32, thread: u32) {
         workgroupBarrier();
         let rank = place & (2u * width - 1u);
         let first = row + place - rank;
-        let middle = min(first + width, row + params.length);
-        let stop = min(middle + width, row + params.length);
+        let middle = min(first + width, row + length);
+        let stop = min(middle + width, row + length);
         var earlier = first + taken_from_earlier(first, middle, stop, rank);
         var later = middle + rank - (earlier - first);
         var heads = vec2u(tile[banked(earlier)], tile[banked(later)]);
@@ -85,15 +82,7 @@ fn merge_sort(number: u32, thread: u32) {
 
     // The results pass through the tile too, so that neighbouring threads write neighbouring words.
     for (var i = 0u; i < RUN; i++) {
-        if i < filled { origins[banked(row + place + i)] = own[i].y - select(row, 0u, params.has_order != 0u); }
+        if i < filled { origins[banked(row + place + i)] = own[i].y; }
     }
     workgroupBarrier();
-    for (var i = 0u; i < RUN; i++) {
-        let slot = i * THREADS + thread;
-        if slot < count {
-            var result = origins[banked(slot)];
-            if params.has_order != 0u { result = load_order(start + result); }
-            store_sorted_order(start + slot, result);
-        }
-    }
 }
