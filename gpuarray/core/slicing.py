@@ -2,9 +2,12 @@
 
 from typing import Any
 
+import numpy as np
+
 from gpuarray.graph.layout import Layout, Shape
 
 _layout = tuple.__new__
+_NUMPY_INTEGERS = {np.dtype(code).type for code in np.typecodes["AllInteger"]}
 
 
 def sliced(layout: Layout, key: Any) -> Layout | None:
@@ -42,12 +45,18 @@ def sliced(layout: Layout, key: Any) -> Layout | None:
             shape += lengths[axis : axis + skipped]
             strides += steps[axis : axis + skipped]
             axis += skipped
+        elif type(part) in _NUMPY_INTEGERS:  # as a loop over `np.arange` gives
+            return sliced(layout, (*map(_plain, key),) if type(key) is tuple else int(key))
         else:
             return None
     if axis < rank:
         shape += lengths[axis:]
         strides += steps[axis:]
     return _layout(Layout, (shape, strides, offset))
+
+
+def _plain(part: Any) -> Any:
+    return int(part) if type(part) in _NUMPY_INTEGERS else part
 
 
 def _others(key: Any) -> int:
