@@ -7,6 +7,7 @@ Planning makes nodes too, so a loop is followed only once it has its plans.
 
 from __future__ import annotations
 
+import operator
 import weakref
 from collections import deque
 from typing import Any, NamedTuple
@@ -45,7 +46,7 @@ class Cadence:
         period = steps[-1][0].serial - steps[-2][0].serial
         if [node.serial + period for node in steps[-2]] != [node.serial for node in steps[-1]]:
             return None
-        cadence = Cadence(steps[-1], period, max(nodes, key=lambda node: node.serial))
+        cadence = Cadence(steps[-1], period, max(nodes, key=operator.attrgetter("serial")))
         later = {node.serial: node for node in nodes if node.serial >= cadence.due}
         while cadence.due in later:
             if not cadence.take(later[cadence.due]):

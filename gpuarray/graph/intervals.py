@@ -14,7 +14,7 @@ import numpy as np
 
 from gpuarray.graph.dtypes import KIND, DType, float32, float64
 from gpuarray.graph.layout import Layout
-from gpuarray.graph.node import CONSTANT, INDEX, REDUCTION, ROLL, TABLE, VIEW, Joining, Node
+from gpuarray.graph.node import CONSTANT, INDEX, REDUCTION, ROLL, STORED, TABLE, VIEW, Joining, Node
 
 #: The least and the greatest value. A float may also be NaN.
 Interval: TypeAlias = tuple[Any, Any]
@@ -26,6 +26,8 @@ _ROUNDINGS = ("floor", "ceil", "trunc", "round")
 
 def interval(node: Node, remembered: MutableMapping[Node, Interval]) -> Interval:
     """Adds the node to `remembered`, and the tables that it picks from, since those will be stored."""
+    if node.op is STORED:
+        return remembered.get(node) or _whole(node.dtype)
     found = remembered[node] = _Search(remembered).visit(node)
     return found
 

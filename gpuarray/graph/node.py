@@ -46,6 +46,7 @@ STATE = 3  # it was stored as the state of a loop, so what takes its place will 
 #: Numbers nodes in the order of their creation.
 next_serial = itertools.count().__next__
 _new = object.__new__
+_NO_CHECKS: tuple[Check, ...] = ()
 
 
 class Node:
@@ -79,23 +80,22 @@ class Node:
         self.fast = fast
         self.storage: Storage | None = None
         self.history = NEW
-        #: What must hold for the elements to mean anything. These outlive the recipe.
-        self.checks: tuple[Check, ...] = ()
         self.serial = serial = next_serial()
         #: The serial of the newest node that was made from it.
         self.last_reader = serial
-        depth = 0
+        depth, checks, is_mixed = 0, _NO_CHECKS, False
         for source in inputs:
             source.last_reader = serial
             if source.depth >= depth:
                 depth = source.depth + 1
-            if source.checks and source.checks is not self.checks:  # each node's own are merged already
-                self.checks = merged(self.checks, source.checks) if self.checks else source.checks
-        for check in self.checks:
-            if (flag := check.failed) is None:
-                self.checks = merged((), self.checks)
-            elif flag.depth > depth:
-                depth = flag.depth
+            if source.checks and source.checks is not checks:  # each node's own are merged already
+                checks, is_mixed = (merged(checks, source.checks), True) if checks else (source.checks, False)
+        if is_mixed:  # only merging makes flags deeper
+            depth = depth_with(checks, depth)
+        elif checks and checks[0].failed is None:
+            checks = merged((), checks)
+        #: What must hold for the elements to mean anything. These outlive the recipe.
+        self.checks: tuple[Check, ...] = checks
         #: At least the length of the longest unevaluated chain that it or its checks wait for.
         self.depth: int = depth
 
@@ -142,8 +142,8 @@ _REMEMBERED_PARTS = 8
 
 def merged(checks: tuple[Check, ...], others: tuple[Check, ...]) -> tuple[Check, ...]:
     """The pending checks of both. Those that would raise the same error become one, so a loop gathers no pile."""
-    if len(others) == 1 and others[0].failed is not None and (not checks or checks is others):
-        return others  # the usual case, at each operation that follows a checked one
+    if len(others) == 1 and (not checks or checks is others) and others[0].failed is not None:
+        return others  # the usual case
     kinds: dict[tuple[type[Exception], str, bool], Check] = {}
     for check in checks + others:
         flag = check.failed
@@ -158,6 +158,14 @@ def merged(checks: tuple[Check, ...], others: tuple[Check, ...]) -> tuple[Check,
             parts = (known_flag.serial, flag.serial, *check.parts, *known.parts)[:_REMEMBERED_PARTS]
             kinds[kind] = Check(either(known_flag, flag), *kind, parts)
     return tuple(kinds.values())
+
+
+def depth_with(checks: tuple[Check, ...], depth: int) -> int:
+    """The depth of a node that gets these checks."""
+    for check in checks:
+        if (flag := check.failed) is not None and flag.depth > depth:
+            depth = flag.depth
+    return depth
 
 
 def either(first: Node, second: Node) -> Node:

@@ -1,4 +1,4 @@
-"""Primitives that read a stored array at computed positions, and the order in which values sort."""
+"""Primitives that read a stored array at computed positions, their indices, and the order in which values sort."""
 
 from collections.abc import Callable
 from typing import TypeAlias
@@ -16,6 +16,19 @@ Table: TypeAlias = Callable[[Value], Element]
 @implements("gather", "u", weight=2, fits=True)
 def gather(table: Table, position: Value) -> Element:
     return table(position)
+
+
+@implements("from_front", "i", fits=True)
+def from_front(length: Value, index: Value) -> Value:
+    """As a u32, like `length`."""
+    return convert(index, U32) + select(index < 0, length, 0)
+
+
+@implements("is_outside", "iu", weight=2, fits=True)
+def is_outside(length: Value, index: Value) -> Value:
+    """A u32 that is 1 unless `-length <= index < length`."""
+    distance = bitcast(select(index < 0, ~index, index), index.type.unsigned) if index.type.kind == "i" else index
+    return convert(distance >= convert(length, distance.type), U32)
 
 
 @implements("sort_key", "biuf", fits=True)

@@ -2,7 +2,7 @@
 
 from gpuarray.core.array import GPUArray, Spec
 from gpuarray.core.primitive import bind, primitive
-from gpuarray.graph.node import Check, Node, merged, twin
+from gpuarray.graph.node import Check, Node, depth_with, merged, twin
 
 
 @primitive(lambda x, *_: Spec(x.shape, x.dtype, x.device))
@@ -17,7 +17,7 @@ def _check(x: GPUArray, failed: GPUArray, error: type[Exception], message: str) 
 
 def _with_checks(x: GPUArray, source: Node, checks: tuple[Check, ...]) -> GPUArray:
     node = twin(source)
-    node.checks, node.depth = checks, max([node.depth, *[check.failed.depth for check in checks if check.failed]])
+    node.checks, node.depth = checks, depth_with(checks, node.depth)
     return GPUArray._of(node, x._shape, x._device)
 
 

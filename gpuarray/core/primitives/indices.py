@@ -49,23 +49,21 @@ _recorded = weakref.WeakKeyDictionary[Any, _Known]()
 def _from_front(indices: GPUArray, length: int, message: str) -> GPUArray:
     base, layout, recorder = indices._root, indices._strided, execution.thread.recorder
     root, known = base._node, _known if recorder is None else _recorded.setdefault(recorder, _Known())
-    low, high = bounds = interval(root, known.bounds)
+    low, high = interval(root, known.bounds)
     node = root if indices._layout is None else base._track(graph.view(root, layout))
-    result = graph.cast(node, uint32)
-    if low < 0:
-        wrapped = Node("add", uint32, node.size, (result, graph.integer(length, uint32, node.size)))
-        result = Node("where", uint32, node.size, (_is_below(node, 0), wrapped, result))
+    result = _beside_length("from_front", node, length) if low < 0 else graph.cast(node, uint32)
     if node.size and (low < -length or high >= length):
         last = known.checked.get(root)
         if last is not None and (last.layout, last.length) != (layout, length):
             last = None
         if last is None or last.serial not in execution.passed_flags:
             if last is None or (failed := last.failed()) is None:
-                failed = _any_outside(base._track(graph.view(root, _without_repeats(layout))), bounds, length)
+                distinct = base._track(graph.view(root, _without_repeats(layout))) if layout.repeats() else node
+                failed = _any_outside(distinct, length)
                 known.checked[root] = _Checked(layout, length, weakref.ref(failed), failed.serial)
             result = graph.twin(node) if result is node else result
             result.checks = graph.merged(result.checks, (Check(failed, IndexError, message),))
-            result.depth = max([result.depth, *[check.failed.depth for check in result.checks if check.failed]])
+            result.depth = graph.depth_with(result.checks, result.depth)
     return GPUArray._of(result, indices._shape, indices._device)
 
 
@@ -85,18 +83,13 @@ def _without_repeats(layout: Layout) -> Layout:
     return Layout(tuple([n if step else 1 for n, step in zip(shape, strides, strict=True)]), strides, offset)
 
 
-def _is_below(node: Node, limit: int) -> Node:
-    return Node("less", dtypes.bool, node.size, (node, graph.integer(limit, node.dtype, node.size)))
+def _beside_length(op: str, node: Node, length: int) -> Node:
+    return Node(op, uint32, node.size, (graph.integer(length, uint32, node.size), node))
 
 
-def _any_outside(node: Node, bounds: Interval, length: int) -> Node:
-    size, failed = node.size, None
-    if bounds[1] >= length:
-        failed = Node("less_equal", dtypes.bool, size, (graph.integer(length, node.dtype, size), node))
-    if bounds[0] < -length:
-        failed = graph.either(failed, _is_below(node, -length)) if failed else _is_below(node, -length)
-    assert failed is not None
+def _any_outside(node: Node, length: int) -> Node:
+    failed = _beside_length("is_outside", node, length)
     failed.checks = ()  # the result reports those of the indices
-    if size > 1:
-        failed = Node(REDUCTION, uint32, 1, (graph.cast(failed, uint32),), Axis("maximum", 1, size, 1))
+    if node.size > 1:
+        failed = Node(REDUCTION, uint32, 1, (failed,), Axis("maximum", 1, node.size, 1))
     return graph.cast(failed, dtypes.bool)
