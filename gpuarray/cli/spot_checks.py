@@ -83,6 +83,7 @@ def spot_checks() -> list[SpotCheck]:
     square = normal(37, 37) + 12 * np.eye(37, dtype=np.float32)
     positive, labels = square @ square.T, rng.integers(0, 97, vector.size)
     halves, doubles = tuple(any_bits(np.float16, 2, 5001)), tuple(any_bits(np.float64, 2, 5001))
+    many = normal(500_003)
     longs, small = (any_bits(np.int64, 67, 3), any_bits(np.int64, 3)), tuple(any_bits(np.int8, 2, 5001))
     return [
         SpotCheck("float32 + - *", lambda np, a, b: (a + b) - a + a * b, (a, b)),
@@ -118,9 +119,11 @@ def spot_checks() -> list[SpotCheck]:
         SpotCheck("attention", _attended, (normal(1, 2, 175, 20),), 32, normwise=True),
         SpotCheck("float16 attention", _attended, (normal(1, 2, 75, 20).astype(np.float16),), 2, normwise=True),
         SpotCheck("sort of rows", lambda np, x: np.sort(x), (matrix,)),
-        SpotCheck("long sort", lambda np, x: np.sort(x), (vector,)),
-        SpotCheck("long argsort", lambda np, x: np.argsort(x, stable=True), (vector,)),
-        SpotCheck("median", lambda np, x: np.median(x), (vector,)),
+        SpotCheck("merge sort", lambda np, x: np.sort(x), (vector,)),
+        SpotCheck("merge argsort", lambda np, x: np.argsort(x, stable=True), (vector,)),
+        SpotCheck("radix sort", lambda np, x: np.sort(x), (many,)),
+        SpotCheck("radix argsort", lambda np, x: np.argsort(x, stable=True), (many,)),
+        SpotCheck("median", lambda np, x: np.median(x), (many,)),
         SpotCheck("FFT", lambda np, x: np.fft.fft(x), (matrix[:, :512],), 32, normwise=True),
         SpotCheck("FFT, odd length", lambda np, x: np.fft.fft(x), (matrix[:9, :77],), 32, normwise=True),
         SpotCheck("solve", lambda np, x: np.linalg.solve(x, x.T), (square,), 256, normwise=True),

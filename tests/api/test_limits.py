@@ -7,6 +7,7 @@ from support import assert_same, counting
 import gpuarray as xp
 from gpuarray.api.statistics import reductions
 from gpuarray.compiler.schedule import planner
+from gpuarray.core import memoised
 from gpuarray.core.primitives import reductions as folds
 from gpuarray.graph import node
 
@@ -54,7 +55,7 @@ def test_parts_of_a_huge_broadcast():
 )
 def test_reductions_of_a_broadcast_past_the_limit(monkeypatch, program):
     """The limit is lowered, as a software adapter would take minutes."""
-    for module in (node, reductions, folds, planner):
+    for module in (node, reductions, folds, planner, memoised):
         monkeypatch.setattr(module, "MAX_ELEMENTS", 2000)
     monkeypatch.setattr(planner, "check_fits", lambda dtype, size: size <= 2000 or pytest.fail(f"{size} elements"))
     monkeypatch.setattr(folds, "_usual_folding", folds._usual_folding.__wrapped__)

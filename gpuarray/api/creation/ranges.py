@@ -14,6 +14,7 @@ from gpuarray.api.manipulation.views import moveaxis
 from gpuarray.core import host
 from gpuarray.core.array import GPUArray
 from gpuarray.core.dtypes import DEFAULT, as_dtype, floating, promote_all, promotes_as_numpy
+from gpuarray.core.memoised import memoised
 from gpuarray.core.primitive import is_watched
 from gpuarray.core.primitives import sources, views
 from gpuarray.core.primitives.elementwise import cast, compute
@@ -23,6 +24,7 @@ from gpuarray.graph.layout import Shape
 from gpuarray.runtime.device import Device
 
 
+@memoised
 def arange(
     start: Any = None,
     stop: Any = None,
@@ -103,6 +105,7 @@ def _length(start: float, stop: float, step: float) -> int:
     return max(math.ceil(steps), 1) if (start < stop if step > 0 else start > stop) else 0
 
 
+@memoised
 def linspace(
     start: Any,
     stop: Any,
@@ -168,6 +171,7 @@ def _between_numbers(ends: Any, num: int, endpoint: bool, dtype: DType, device: 
     return values, step if num > endpoint else math.nan
 
 
+@memoised
 def eye(
     N: int,
     M: int | None = None,
@@ -196,6 +200,7 @@ def tri(
     return astype(column <= row, float if dtype is None else dtype, copy=False)
 
 
+@memoised
 def tril(m: Any, k: int = 0) -> GPUArray:
     """A copy of each matrix, with zeros above the `k`th diagonal."""
     m = as_array(m)
@@ -203,6 +208,7 @@ def tril(m: Any, k: int = 0) -> GPUArray:
     return compute("where", m.dtype, column <= row, m, zeros((), m.dtype, device=m.device))
 
 
+@memoised
 def triu(m: Any, k: int = 0) -> GPUArray:
     """A copy of each matrix, with zeros below the `k`th diagonal."""
     m = as_array(m)

@@ -11,9 +11,11 @@ from gpuarray.api.elementwise.operands import gathered, in_dtype
 from gpuarray.api.statistics.basic import all
 from gpuarray.core.array import GPUArray
 from gpuarray.core.dtypes import promote_as_numpy
+from gpuarray.core.memoised import memoised
 from gpuarray.core.shapes import broadcast
 
 
+@memoised
 def isclose(a: Any, b: Any, rtol: Any = 1e-05, atol: Any = 1e-08, equal_nan: bool = False) -> GPUArray:
     """Whether `abs(a - b) <= atol + rtol * abs(b)`. As in NumPy, integers are compared in float64."""
     x, y = unrounded("isclose", (a, b))

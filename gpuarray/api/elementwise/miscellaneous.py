@@ -15,6 +15,7 @@ from gpuarray.api.elementwise.transcendental import atan2, sin
 from gpuarray.api.general.data_types import finfo
 from gpuarray.api.statistics.reductions import reduce
 from gpuarray.core.array import GPUArray
+from gpuarray.core.memoised import memoised
 from gpuarray.core.primitives import sources, views
 from gpuarray.core.primitives.elementwise import cast
 from gpuarray.graph.dtypes import KIND
@@ -74,6 +75,7 @@ def _real(name: str, value: Any) -> GPUArray:
     return x
 
 
+@memoised
 def nan_to_num(x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> GPUArray:
     """`x` with numbers for NaN and the infinities: by default 0 and the dtype's limits. In place, if not `copy`."""
     x = as_array(x)

@@ -11,11 +11,13 @@ from gpuarray.api.elementwise.logic import where
 from gpuarray.api.manipulation.joining import roll
 from gpuarray.core.array import GPUArray
 from gpuarray.core.dtypes import DEFAULT, as_dtype
+from gpuarray.core.memoised import memoised
 from gpuarray.graph import dtypes
 from gpuarray.graph.dtypes import KIND, DType
 from gpuarray.runtime.device import Device
 
 
+@memoised
 def fftfreq(n: int, d: Any = 1.0, device: Device | None = None, *, dtype: DType | None = None) -> GPUArray:
     """The frequencies of `fft` of `n` samples that are `d` apart: zero, the positive ones, then the negative ones."""
     n = _count("fftfreq", n)
@@ -23,6 +25,7 @@ def fftfreq(n: int, d: Any = 1.0, device: Device | None = None, *, dtype: DType 
     return _per_span("fftfreq", where(index < (n + 1) // 2, index, index - n), n, d, dtype)
 
 
+@memoised
 def rfftfreq(n: int, d: Any = 1.0, device: Device | None = None, *, dtype: DType | None = None) -> GPUArray:
     """The frequencies of `rfft` of `n` samples that are `d` apart."""
     n = _count("rfftfreq", n)

@@ -17,6 +17,7 @@ from gpuarray.api.manipulation.joining import concat
 from gpuarray.core.array import GPUArray
 from gpuarray.core.composites import conjugate
 from gpuarray.core.dtypes import floating, promote, promotes_as_numpy
+from gpuarray.core.memoised import memoised
 from gpuarray.core.primitives import fourier, views
 from gpuarray.core.primitives.checks import with_errors_of
 from gpuarray.core.primitives.elementwise import cast
@@ -121,21 +122,25 @@ def _one(name: str, a: Any, n: int | None, axis: int, norm: Norm, to_real: bool 
     return _Request(name, a, None if n is None else (n,), (axis,), norm, to_real)
 
 
+@memoised
 def fft(a: Any, n: int | None = None, axis: int = -1, norm: Norm = None, out: Out = None) -> GPUArray:
     """The transform along one axis."""
     return deliver(_one("fft", a, n, axis, norm).of_complex(), out)
 
 
+@memoised
 def ifft(a: Any, n: int | None = None, axis: int = -1, norm: Norm = None, out: Out = None) -> GPUArray:
     """The inverse of `fft`."""
     return deliver(_one("ifft", a, n, axis, norm).of_complex(inverse=True), out)
 
 
+@memoised
 def rfft(a: Any, n: int | None = None, axis: int = -1, norm: Norm = None, out: Out = None) -> GPUArray:
     """The transform of real numbers, at the `n // 2 + 1` frequencies that are not negative."""
     return deliver(_one("rfft", a, n, axis, norm).from_real(), out)
 
 
+@memoised
 def irfft(a: Any, n: int | None = None, axis: int = -1, norm: Norm = None, out: Out = None) -> GPUArray:
     """The inverse of `rfft`: `n` real numbers, by default `2 * (m - 1)` for `m` frequencies."""
     return deliver(_one("irfft", a, n, axis, norm, to_real=True).to_real(), out)
@@ -151,41 +156,49 @@ def ihfft(a: Any, n: int | None = None, axis: int = -1, norm: Norm = None, out: 
     return deliver(_one("ihfft", a, n, axis, norm).from_real(inverse=True), out)
 
 
+@memoised
 def fftn(a: Any, s: Integers = None, axes: Integers = None, norm: Norm = None, out: Out = None) -> GPUArray:
     """The transform along several axes, by default all. A length of -1 is that of the input."""
     return deliver(_Request("fftn", a, s, axes, norm).of_complex(), out)
 
 
+@memoised
 def ifftn(a: Any, s: Integers = None, axes: Integers = None, norm: Norm = None, out: Out = None) -> GPUArray:
     """The inverse of `fftn`."""
     return deliver(_Request("ifftn", a, s, axes, norm).of_complex(inverse=True), out)
 
 
+@memoised
 def rfftn(a: Any, s: Integers = None, axes: Integers = None, norm: Norm = None, out: Out = None) -> GPUArray:
     """`rfft` along the last of the axes, and `fft` along the others."""
     return deliver(_Request("rfftn", a, s, axes, norm).from_real(), out)
 
 
+@memoised
 def irfftn(a: Any, s: Integers = None, axes: Integers = None, norm: Norm = None, out: Out = None) -> GPUArray:
     """The inverse of `rfftn`."""
     return deliver(_Request("irfftn", a, s, axes, norm, to_real=True).to_real(), out)
 
 
+@memoised
 def fft2(a: Any, s: Integers = None, axes: Integers = (-2, -1), norm: Norm = None, out: Out = None) -> GPUArray:
     """`fftn`, by default over the last two axes."""
     return deliver(_Request("fft2", a, s, axes, norm).of_complex(), out)
 
 
+@memoised
 def ifft2(a: Any, s: Integers = None, axes: Integers = (-2, -1), norm: Norm = None, out: Out = None) -> GPUArray:
     """The inverse of `fft2`."""
     return deliver(_Request("ifft2", a, s, axes, norm).of_complex(inverse=True), out)
 
 
+@memoised
 def rfft2(a: Any, s: Integers = None, axes: Integers = (-2, -1), norm: Norm = None, out: Out = None) -> GPUArray:
     """`rfftn`, by default over the last two axes."""
     return deliver(_Request("rfft2", a, s, axes, norm).from_real(), out)
 
 
+@memoised
 def irfft2(a: Any, s: Integers = None, axes: Integers = (-2, -1), norm: Norm = None, out: Out = None) -> GPUArray:
     """The inverse of `rfft2`."""
     return deliver(_Request("irfft2", a, s, axes, norm, to_real=True).to_real(), out)

@@ -16,6 +16,7 @@ from gpuarray.api.manipulation.views import reshape
 from gpuarray.api.sorting.searching import find, nonzero
 from gpuarray.core import masked
 from gpuarray.core.array import GPUArray, Operand
+from gpuarray.core.memoised import memoised
 from gpuarray.core.operators import scalar_beside
 from gpuarray.core.primitive import is_watched, view_contexts
 from gpuarray.core.primitives import sources, tables, views
@@ -44,28 +45,30 @@ class _Selection(NamedTuple):
     steps: list[int]
 
 
-def _select(x: GPUArray, key: Key) -> _Selection:
-    view, array = key.layout, key.picks[0].array
-    is_lookup = len(view.shape) == 1 and isinstance(array, GPUArray) and array._dtype is not dtypes.bool
-    if is_lookup and array.device is x._device:  # the commonest, in half the time
-        layout = Layout(array.shape, (0,) * array.ndim, view.offset)
-        return _Selection(layout, [_scaled(_from_front(array, *view.shape), *view.strides)], [*view.strides])
-    terms: dict[int, Any] = {}
+def _indices(x: GPUArray, key: Key) -> dict[int, Any]:
+    """For each picked axis, its indices counted from the front."""
+    found: dict[int, Any] = {}
     for axis, array in key.picks:
-        if isinstance(array, GPUArray):
+        if isinstance(array, GPUArray) and array._device is not x._device:
             common_device("indexing", [x, array])
-        if array.dtype == dtypes.bool:
-            found: Any = nonzero(array) if isinstance(array, GPUArray) else np.nonzero(array)
-            terms.update(enumerate(found, axis))
+        if array.dtype.kind == "b":
+            found.update(enumerate(nonzero(array) if isinstance(array, GPUArray) else np.nonzero(array), axis))
         else:
-            terms[axis] = _from_front(array, view.shape[axis])
+            found[axis] = _from_front(array, key.layout.shape[axis])
+    return found
+
+
+def _select(view: Layout, destination: int, terms: dict[int, Any]) -> _Selection:
+    if len(view.shape) == 1:  # the commonest, in half the time
+        layout = Layout(terms[0].shape, (0,) * terms[0].ndim, view.offset)
+        return _Selection(layout, [_scaled(terms[0], *view.strides)], [*view.strides])
     try:
         picked = broadcast("indexing", *[term.shape for term in terms.values()])
     except ValueError as error:
         raise IndexError(str(error)) from None
     axes = [pair for axis, pair in enumerate(zip(view.shape, view.strides, strict=True)) if axis not in terms]
-    trailing = len(axes) - key.destination
-    axes[key.destination : key.destination] = [(length, 0) for length in picked]
+    trailing = len(axes) - destination
+    axes[destination:destination] = [(length, 0) for length in picked]
     layout = Layout(tuple(length for length, _ in axes), tuple(stride for _, stride in axes), view.offset)
     steps = [view.strides[axis] for axis in terms]
     scaled = [_scaled(_with_axes(term, trailing), step) for term, step in zip(terms.values(), steps, strict=True)]
@@ -111,7 +114,8 @@ def get_item(x: GPUArray, index: Any) -> GPUArray:
                 selection = masked.select(x._view(key.layout), mask, find)
                 if selection is not None:
                     return selection
-            return _gather(x, _select(x, key))
+            indices = _indices(x, key)
+            return _gather(x._root, key.layout, key.destination, (*indices,), *indices.values())
         layout, is_element = key.layout, key.is_element
     elif layout.shape and x._shape and not view_contexts:
         return x._view(layout)  # all that the primitive would do
@@ -137,11 +141,12 @@ def _is_best_put_off(view: Layout, mask: GPUArray) -> bool:
     return mask.size == view.size or len(view.collapsed().shape) == 1
 
 
-def _gather(x: GPUArray, selection: _Selection) -> GPUArray:
-    layout, terms, steps = selection
-    offsets = _offsets(terms, x)
-    row = tables.row_length(x._root.size, layout, offsets._shape, steps)
-    return tables.gather(x._root, _positions(layout, offsets), row)
+@memoised
+def _gather(root: GPUArray, view: Layout, destination: int, axes: tuple[int, ...], *indices: Any) -> GPUArray:
+    layout, terms, steps = _select(view, destination, dict(zip(axes, indices, strict=True)))
+    offsets = _offsets(terms, root)
+    row = tables.row_length(root.size, layout, offsets._shape, steps)
+    return tables.gather(root, _positions(layout, offsets), row)
 
 
 def set_item(x: GPUArray, index: Any, value: Operand) -> None:
@@ -198,7 +203,7 @@ def _assign(x: GPUArray, layout: Layout, value: GPUArray) -> None:
 
 
 def _assign_picked(root: GPUArray, key: Key, value: GPUArray) -> None:
-    layout, terms, _ = _select(root, key)
+    layout, terms, _ = _select(key.layout, key.destination, _indices(root, key))
     value = _fitted(value, layout.shape)
     offsets = _offsets(terms, root)
     positions = _positions(layout, offsets)

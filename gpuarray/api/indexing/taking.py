@@ -9,6 +9,7 @@ from gpuarray.api.manipulation.views import reshape
 from gpuarray.api.sorting.operands import device_of, unrounded
 from gpuarray.api.sorting.searching import flatnonzero
 from gpuarray.core.array import GPUArray
+from gpuarray.core.memoised import memoised
 from gpuarray.core.primitives import sources, tables
 from gpuarray.core.shapes import broadcast
 from gpuarray.graph.layout import Layout
@@ -20,6 +21,7 @@ def _source(name: str, a: Any, other: Any, axis: int | None) -> tuple[GPUArray, 
     return along(name, x if x.ndim else reshape(x, 1), axis)
 
 
+@memoised
 def stepped(x: GPUArray, lines: Layout, indices: GPUArray, stride: int) -> GPUArray:
     """The elements of the base of `x` that lie `indices` strides from the positions of `lines`. The two broadcast."""
     offsets = indices if stride == 1 else indices * (stride % 2**32)

@@ -16,6 +16,7 @@ from gpuarray.api.manipulation.joining import stack
 from gpuarray.api.manipulation.views import moveaxis, reshape, unstack
 from gpuarray.core.array import GPUArray
 from gpuarray.core.dtypes import promote
+from gpuarray.core.memoised import memoised
 from gpuarray.core.primitives import views
 from gpuarray.core.primitives.elementwise import cast
 
@@ -31,23 +32,27 @@ def dot(a: Any, b: Any, out: GPUArray | None = None) -> GPUArray:
     return result if out is None else deliver(result, out)
 
 
+@memoised
 def inner(a: Any, b: Any, /) -> GPUArray:
     """The sum of products over the last axis of each. Scalars multiply."""
     x, y = as_factors("inner", (a, b))
     return tensordot(x, y, (-1, -1)) if x.ndim and y.ndim > 1 else dot(x, y)
 
 
+@memoised
 def vdot(a: Any, b: Any, /) -> GPUArray:
     """The sum of `conj(a) * b` over all elements, in row-major order."""
     return vecdot(*[reshape(x, (x.size,)) for x in as_factors("vdot", (a, b))])
 
 
+@memoised
 def outer(a: Any, b: Any, out: GPUArray | None = None) -> GPUArray:
     """The matrix of the products of each element of `a` with each of `b`."""
     x, y = as_factors("outer", (a, b))
     return deliver(reshape(x, (x.size, 1)) * (y if y.ndim == 1 else reshape(y, (y.size,))), out)
 
 
+@memoised
 def kron(a: Any, b: Any) -> GPUArray:
     """The Kronecker product: a block for each element of `a`, which holds `b` times that element."""
     x, y = as_factors("kron", (a, b))
@@ -59,6 +64,7 @@ def kron(a: Any, b: Any) -> GPUArray:
     return views.copy(x * y, tuple([first * second for first, second in pairs]))
 
 
+@memoised
 def trace(
     a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None, out: GPUArray | None = None
 ) -> GPUArray:
@@ -70,6 +76,7 @@ def trace(
     return deliver(diagonals.trace(matrices, offset=offset, dtype=dtype), out, "unsafe")
 
 
+@memoised
 def cross(a: Any, b: Any, axisa: int = -1, axisb: int = -1, axisc: int = -1, axis: int | None = None) -> GPUArray:
     """The cross products of the vectors along `axisa` and `axisb`, laid along `axisc`. `axis` sets all three.
 

@@ -16,6 +16,7 @@ from gpuarray.api.linalg.tensors import as_factors
 from gpuarray.api.statistics.reductions import reduce
 from gpuarray.core.array import GPUArray
 from gpuarray.core.dtypes import as_dtype, promote, promote_all
+from gpuarray.core.memoised import memoised
 from gpuarray.core.primitives import views
 from gpuarray.core.primitives.elementwise import cast
 from gpuarray.graph.dtypes import KIND, NARROW_FLOATS, DType, float32
@@ -29,6 +30,7 @@ class _Term(NamedTuple):
     labels: Labels
 
 
+@memoised
 def einsum(
     *operands: Any,
     out: GPUArray | None = None,

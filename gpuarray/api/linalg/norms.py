@@ -19,6 +19,7 @@ from gpuarray.api.statistics.reductions import reduce
 from gpuarray.core.array import GPUArray
 from gpuarray.core.composites import real
 from gpuarray.core.dtypes import floating
+from gpuarray.core.memoised import memoised
 from gpuarray.core.primitives import sources, views
 from gpuarray.core.primitives.elementwise import cast, compute
 from gpuarray.core.primitives.linalg import stacks
@@ -80,6 +81,7 @@ def _finished(result: GPUArray, x: GPUArray, axes: tuple[int, ...], keepdims: bo
     return views.copy(cast(result, dtypes.real_part(floating(x.dtype))), tuple(shape))
 
 
+@memoised
 def vector_norm(x: Any, /, *, axis: Axes = None, keepdims: bool = False, ord: Any = 2) -> GPUArray:
     """`sum(abs(x) ** ord) ** (1 / ord)` over some axes, or all. For `ord=0`, the count of values that are not zero."""
     x = as_array(x)
@@ -102,12 +104,14 @@ def _matrix_norm(name: str, x: GPUArray, order: Any) -> GPUArray:
     raise ValueError(f'{name} takes the order "fro", "nuc", 1, 2, inf or the negative of one, not {order!r}')
 
 
+@memoised
 def matrix_norm(x: Any, /, *, keepdims: bool = False, ord: float | Literal["fro", "nuc"] | None = "fro") -> GPUArray:
     """The norm of each matrix: "fro", "nuc", 1, 2 or inf. A negative order takes the minimum instead of the maximum."""
     x = as_matrices("matrix_norm", x)
     return _finished(_matrix_norm("matrix_norm", x, ord), x, (x.ndim - 2, x.ndim - 1), keepdims)
 
 
+@memoised
 def norm(x: Any, ord: Any = None, axis: Axes = None, keepdims: bool = False) -> GPUArray:
     """`vector_norm` along one axis, or `matrix_norm` over two. With no `ord` and no `axis`, that of all elements."""
     x = as_array(x)

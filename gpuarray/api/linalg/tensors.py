@@ -13,6 +13,7 @@ from gpuarray.api.statistics.reductions import accumulator, reduce
 from gpuarray.core.array import GPUArray, Operand, as_ndarray
 from gpuarray.core.composites import broadcast_to, conjugate
 from gpuarray.core.dtypes import DEFAULT, promote
+from gpuarray.core.memoised import memoised
 from gpuarray.core.primitives import views
 from gpuarray.core.primitives.elementwise import cast, compute
 from gpuarray.core.shapes import broadcast
@@ -28,6 +29,7 @@ def as_factors(name: str, values: Sequence[Any]) -> list[GPUArray]:
     return arrays
 
 
+@memoised
 def tensordot(a: Operand, b: Operand, axes: Any = 2) -> GPUArray:
     """The sum of products over paired axes: two lists of them, or a count of the last of `a` and the first of `b`."""
     a, b = as_factors("tensordot", (a, b))

@@ -15,6 +15,7 @@ from gpuarray.api.manipulation.joining import concat
 from gpuarray.api.manipulation.views import broadcast_to, flip, moveaxis
 from gpuarray.core import host
 from gpuarray.core.array import GPUArray
+from gpuarray.core.memoised import memoised
 from gpuarray.core.primitives import sources, tables
 from gpuarray.core.primitives.elementwise import compute
 from gpuarray.graph.dtypes import KIND, complex128, float64, uint32, uint64
@@ -33,6 +34,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 }
 
 
+@memoised
 def pad(array: Any, pad_width: Any, mode: str | Callable[..., Any] = "constant", **kwargs: Any) -> GPUArray:
     """A copy with margins of these widths before and after each axis, filled by one of NumPy's modes or a function."""
     x = as_array(array)

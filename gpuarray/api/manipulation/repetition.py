@@ -10,6 +10,7 @@ from gpuarray.api.creation.basic import as_array, asarray, astype, empty, zeros
 from gpuarray.api.manipulation.views import reshape
 from gpuarray.core import host
 from gpuarray.core.array import GPUArray, as_ndarray
+from gpuarray.core.memoised import memoised
 from gpuarray.core.primitives import sources, tables, views
 from gpuarray.core.primitives.checks import with_errors_of
 from gpuarray.core.primitives.elementwise import compute
@@ -22,6 +23,7 @@ from gpuarray.graph.layout import Layout
 _TOO_MANY = limits.MAX_ELEMENTS + 1
 
 
+@memoised
 def repeat(a: Any, repeats: Any, axis: int | None = None) -> GPUArray:
     """Each slice along an axis, or each element of the flattened array, as many times as `repeats` says.
 

@@ -13,6 +13,7 @@ from gpuarray.api.statistics.precision import Precision, precision
 from gpuarray.core import host
 from gpuarray.core.array import GPUArray
 from gpuarray.core.dtypes import promotes_as_numpy
+from gpuarray.core.memoised import memoised
 from gpuarray.core.primitives import sources, views
 from gpuarray.core.primitives.checks import with_errors_of
 from gpuarray.core.primitives.elementwise import cast
@@ -34,6 +35,7 @@ def trimmed(p: GPUArray, counts: GPUArray) -> GPUArray:
     return p[int(where(statistics.any(counts), statistics.argmax(counts), p.size - 1)) :] if p.size > 1 else p
 
 
+@memoised
 def polyval(p: Any, x: Any) -> GPUArray:
     """The values of a polynomial at `x`, by Horner's rule. Each coefficient may be an array."""
     dtypes = precision("polyval", p, x)

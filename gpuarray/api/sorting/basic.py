@@ -12,6 +12,7 @@ from gpuarray.api.conventions import along
 from gpuarray.api.elementwise.logic import isnan
 from gpuarray.api.manipulation.views import moveaxis
 from gpuarray.core.array import GPUArray
+from gpuarray.core.memoised import memoised
 from gpuarray.core.primitives import sources, tables
 from gpuarray.core.primitives.elementwise import cast, compute
 from gpuarray.core.primitives.indices import as_indices
@@ -93,6 +94,7 @@ def _check_method(name: str, kind: Any, order: Any, stable: Any) -> None:
         raise ValueError(f"{name} takes kind or stable, not both")
 
 
+@memoised
 def argsort(
     a: Any,
     axis: int | None = -1,
@@ -108,6 +110,7 @@ def argsort(
     return as_indices(sorting_indices(x, axis, bool(descending)), x.shape[axis])
 
 
+@memoised
 def sort(
     a: Any,
     axis: int | None = -1,

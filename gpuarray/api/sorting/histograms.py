@@ -18,6 +18,7 @@ from gpuarray.api.sorting.searching import insertion_points
 from gpuarray.api.statistics.reductions import accumulator, reduce
 from gpuarray.core.array import GPUArray
 from gpuarray.core.dtypes import DEFAULT, promote, promote_all
+from gpuarray.core.memoised import memoised
 from gpuarray.core.primitive import exact_math
 from gpuarray.core.primitives import tables
 from gpuarray.core.primitives.checks import with_errors_of
@@ -94,6 +95,7 @@ def histogram_bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any 
     return with_errors_of(edges, x, *([] if given is None else [given]))
 
 
+@memoised
 def histogram(
     a: Any, bins: Any = 10, range: Any = None, density: bool | None = None, weights: Any = None
 ) -> tuple[GPUArray, GPUArray]:
@@ -167,6 +169,7 @@ def _axis_edges(x: GPUArray, bins: Any, limits: Any) -> GPUArray:
     return equal_edges(span, bin_count(bins), x.device, span.dtype, distinct=False)
 
 
+@memoised
 def histogram2d(
     x: Any, y: Any, bins: Any = 10, range: Any = None, density: bool | None = None, weights: Any = None
 ) -> tuple[GPUArray, GPUArray, GPUArray]:

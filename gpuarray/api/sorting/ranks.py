@@ -13,7 +13,7 @@ from gpuarray.graph.dtypes import KIND, uint32
 #: A rank reads 32-bit keys five times, and a sort reads or writes as many words 40 times.
 _MAX_RANKS = 7
 #: Up to this many elements, a sort takes a few dispatches, and is over before the dozen or more of a selection.
-_FEW = 1 << 19
+_FEW = 1 << 18
 
 
 def is_worth_selecting(x: GPUArray, ranks: int, axis: int = -1) -> bool:

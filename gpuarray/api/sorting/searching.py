@@ -12,6 +12,7 @@ from gpuarray.api.manipulation.views import reshape
 from gpuarray.api.sorting.operands import anywhere, device_of, paired, together, unless, unrounded
 from gpuarray.core import masked
 from gpuarray.core.array import GPUArray
+from gpuarray.core.memoised import memoised
 from gpuarray.core.primitives import sources, tables
 from gpuarray.core.primitives.checks import with_errors_of
 from gpuarray.core.primitives.elementwise import cast
@@ -111,6 +112,7 @@ def _as_sorter(sorter: Any, length: int) -> Any:
     return indices if length else slice(None)
 
 
+@memoised
 def digitize(x: Any, bins: Any, right: bool = False) -> GPUArray:
     """The number of the bin that holds each value, for edges that rise or fall. `right` closes bins on that side."""
     data, given = unrounded(x), unrounded(bins)

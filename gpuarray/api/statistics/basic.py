@@ -17,6 +17,7 @@ from gpuarray.api.statistics.precision import precision
 from gpuarray.api.statistics.reductions import accumulator, reduce
 from gpuarray.core.array import GPUArray
 from gpuarray.core.dtypes import as_dtype
+from gpuarray.core.memoised import memoised
 from gpuarray.core.primitives import sources, views
 from gpuarray.core.primitives.elementwise import cast, compute
 from gpuarray.core.primitives.indices import as_indices
@@ -161,6 +162,7 @@ def all(a: Any, axis: Axes = None, out: Any = None, keepdims: bool = False, *, w
     return deliver(_count("all", filled(logic.logical_not(a), selected(a, where), False), axis, keepdims) == 0, out)
 
 
+@memoised
 def _position_of_extreme(name: str, op: str, x: GPUArray, axis: Any, keepdims: bool) -> GPUArray:
     if axis is None or not x._shape:
         found = _position_of_extreme(name, op, reshape(x, -1), 0 if axis is None else axis, False)

@@ -16,6 +16,7 @@ from gpuarray.api.statistics.precision import Precision, precision
 from gpuarray.api.statistics.scans import cumsum
 from gpuarray.core.array import GPUArray
 from gpuarray.core.host import scalar_kind
+from gpuarray.core.memoised import memoised
 from gpuarray.core.primitives import views
 from gpuarray.core.primitives.elementwise import cast
 from gpuarray.graph.dtypes import KIND, float64, int64, uint64
@@ -26,6 +27,7 @@ def _neighbours(x: GPUArray, axis: int) -> tuple[GPUArray, GPUArray]:
     return part(x, axis, slice(1, None)), part(x, axis, slice(-1))
 
 
+@memoised
 def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> GPUArray:
     """The differences of neighbours along an axis, taken `n` times. For booleans, whether they differ."""
     pieces = [piece for piece in (prepend, a, append) if piece is not None]
@@ -80,6 +82,7 @@ def _steps(name: str, points: Any, axis: int, dtypes: Precision) -> GPUArray:
     return dtypes.load(where(later < earlier, -size, size))
 
 
+@memoised
 def gradient(f: Any, *varargs: Any, axis: Axes = None, edge_order: int = 1) -> Any:
     """The slopes along each axis, by central differences. Each of `varargs` is a spacing or a vector of coordinates."""
     dtypes = precision("gradient", f).in_floats()
@@ -135,6 +138,7 @@ def _slope(f: GPUArray, axis: int, spacing: GPUArray, edge_order: int) -> GPUArr
     return concat([first, inner, last], axis=axis)
 
 
+@memoised
 def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> GPUArray:
     """The integral along an axis by the trapezoidal rule, over the coordinates `x` or in steps of `dx`."""
     spacing = (x,) if x is not None else () if type(dx) in (int, float) else (dx,)
@@ -148,6 +152,7 @@ def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> GPUArray:
     return dtypes.finish(basic.sum(steps * (later + earlier) / 2.0, axis))
 
 
+@memoised
 def unwrap(p: Any, discont: Any = None, axis: int = -1, *, period: Any = 2 * math.pi) -> GPUArray:
     """`p` with whole periods added, so that no step along the axis is larger than `discont` and half the period."""
     dtypes = precision("unwrap", *((p,) if type(period) in (int, float) else (p, period)))

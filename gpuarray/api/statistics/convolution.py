@@ -10,6 +10,7 @@ from gpuarray.api.statistics.masks import filled
 from gpuarray.api.statistics.precision import Precision, precision
 from gpuarray.api.statistics.reductions import accumulator, reduce
 from gpuarray.core.array import GPUArray
+from gpuarray.core.memoised import memoised
 from gpuarray.core.primitives import sources, views
 from gpuarray.core.primitives.elementwise import cast
 from gpuarray.graph.layout import Layout
@@ -48,6 +49,7 @@ def _slide(name: str, long: GPUArray, taps: GPUArray, mode: Any) -> GPUArray:
     return concat(pieces)
 
 
+@memoised
 def convolve(a: Any, v: Any, mode: str | int = "full") -> GPUArray:
     """The convolution of two vectors: wherever they overlap, as long as the longer ("same"), or where one is inside."""
     long, short, dtypes = _vectors("convolve", a, v)
@@ -55,6 +57,7 @@ def convolve(a: Any, v: Any, mode: str | int = "full") -> GPUArray:
     return dtypes.finish(_slide("convolve", long, short[::-1], mode))
 
 
+@memoised
 def correlate(a: Any, v: Any, mode: str | int = "valid") -> GPUArray:
     """For each shift `k`, the sum of `a[n + k] * conj(v[n])`. The modes are those of `convolve`."""
     first, second, dtypes = _vectors("correlate", a, v)

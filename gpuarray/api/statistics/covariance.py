@@ -13,6 +13,7 @@ from gpuarray.api.statistics.precision import Precision, precision
 from gpuarray.api.statistics.weights import unless
 from gpuarray.core.array import GPUArray
 from gpuarray.core.dtypes import promote, promotes_as_numpy
+from gpuarray.core.memoised import memoised
 from gpuarray.core.primitives import views
 from gpuarray.core.primitives.elementwise import compute
 from gpuarray.graph.dtypes import KIND
@@ -54,6 +55,7 @@ def _covariances(data: GPUArray, ddof: float) -> GPUArray:
     return matmul(centred, conj(centred).T) / max(data.shape[1] - ddof, 0)
 
 
+@memoised
 def cov(
     m: Any,
     y: Any = None,
@@ -82,6 +84,7 @@ def cov(
     return squeeze(dtypes.finish(matmul(centred, conj(centred * weights).T) / freedom))
 
 
+@memoised
 def corrcoef(x: Any, y: Any = None, rowvar: bool = True, *, dtype: Any = None) -> GPUArray:
     """Pearson's correlation of each pair of the rows, or else columns, of `x` and `y`."""
     data, dtypes = _variables("corrcoef", x, y, rowvar, dtype)

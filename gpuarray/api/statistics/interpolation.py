@@ -11,11 +11,13 @@ from gpuarray.api.statistics.precision import is_literal, precision
 from gpuarray.api.statistics.weights import unless
 from gpuarray.core.array import GPUArray
 from gpuarray.core.dtypes import promotes_as_numpy
+from gpuarray.core.memoised import memoised
 from gpuarray.core.primitives import tables
 from gpuarray.core.primitives.elementwise import compute
 from gpuarray.graph.dtypes import KIND
 
 
+@memoised
 def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None) -> GPUArray:
     """The polyline through the rising `xp` and their values `fp`, at `x`.
 

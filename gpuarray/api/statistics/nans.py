@@ -12,6 +12,7 @@ from gpuarray.api.statistics.masks import as_result, filled, selected
 from gpuarray.api.statistics.reductions import accumulator, identity
 from gpuarray.api.statistics.scans import cumprod, cumsum
 from gpuarray.core.array import GPUArray
+from gpuarray.core.memoised import memoised
 from gpuarray.core.primitives.checks import checked
 from gpuarray.core.primitives.elementwise import cast
 from gpuarray.graph.dtypes import KIND
@@ -77,6 +78,7 @@ def _extreme(
     return deliver(cast(as_result(result), a.dtype), out, "unsafe")
 
 
+@memoised
 def nanmax(
     a: Any, axis: Axes = None, out: Any = None, keepdims: bool = False, initial: Any = None, where: Any = True
 ) -> GPUArray:
@@ -84,6 +86,7 @@ def nanmax(
     return _extreme("nanmax", "maximum", as_array(a), axis, out, keepdims, initial, where)
 
 
+@memoised
 def nanmin(
     a: Any, axis: Axes = None, out: Any = None, keepdims: bool = False, initial: Any = None, where: Any = True
 ) -> GPUArray:
@@ -101,11 +104,13 @@ def _position(name: str, op: str, a: GPUArray, axis: int | None, out: Any, keepd
     return deliver(checked(found, failed, ValueError, f"{name} met a line that is all NaN"), out)
 
 
+@memoised
 def nanargmax(a: Any, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> GPUArray:
     """The index of the first largest value that is not NaN. If a line has none, reading the result raises."""
     return _position("nanargmax", "maximum", as_array(a), axis, out, keepdims)
 
 
+@memoised
 def nanargmin(a: Any, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> GPUArray:
     """The index of the first smallest value that is not NaN. If a line has none, reading the result raises."""
     return _position("nanargmin", "minimum", as_array(a), axis, out, keepdims)

@@ -19,6 +19,7 @@ from gpuarray.api.statistics.weights import laid_along, unless
 from gpuarray.core import host
 from gpuarray.core.array import GPUArray
 from gpuarray.core.dtypes import floating, promote, promotes_as_numpy
+from gpuarray.core.memoised import memoised
 from gpuarray.core.primitives import sources, tables, views
 from gpuarray.core.primitives.checks import checked
 from gpuarray.core.primitives.elementwise import cast
@@ -71,6 +72,7 @@ def _median(name: str, a: Any, axis: Axes, out: Any, keepdims: bool) -> GPUArray
     return dtypes.finish(views.copy(middle, shape), out)
 
 
+@memoised
 def median(
     a: Any, axis: Axes = None, out: Any = None, overwrite_input: bool = False, keepdims: bool = False
 ) -> GPUArray:
@@ -78,6 +80,7 @@ def median(
     return _median("median", a, axis, out, keepdims)
 
 
+@memoised
 def nanmedian(
     a: Any, axis: Axes = None, out: Any = None, overwrite_input: bool = False, keepdims: bool = False
 ) -> GPUArray:
@@ -164,6 +167,7 @@ def _quantile(name: str, a: Any, q: Any, axis: Axes, out: Any, method: str, keep
     return deliver(result, out, "unsafe") if method in positions.DISCRETE else dtypes.finish(result, out)
 
 
+@memoised
 def quantile(
     a: Any,
     q: Any,
@@ -179,6 +183,7 @@ def quantile(
     return _quantile("quantile", a, q, axis, out, method, keepdims, weights)
 
 
+@memoised
 def percentile(
     a: Any,
     q: Any,
@@ -194,6 +199,7 @@ def percentile(
     return _quantile("percentile", a, q, axis, out, method, keepdims, weights)
 
 
+@memoised
 def nanquantile(
     a: Any,
     q: Any,
@@ -209,6 +215,7 @@ def nanquantile(
     return _quantile("nanquantile", a, q, axis, out, method, keepdims, weights)
 
 
+@memoised
 def nanpercentile(
     a: Any,
     q: Any,

@@ -12,10 +12,12 @@ from gpuarray.api.statistics.precision import precision
 from gpuarray.api.statistics.reductions import reduce
 from gpuarray.core.array import GPUArray
 from gpuarray.core.dtypes import promote, promotes_as_numpy
+from gpuarray.core.memoised import memoised
 from gpuarray.core.primitives.elementwise import cast
 from gpuarray.graph.dtypes import KIND, real_part
 
 
+@memoised
 def _spread(
     name: str,
     a: Any,

@@ -5,6 +5,7 @@ import numpy as np
 from gpuarray.compiler.schedule.steps.accumulate import FoldRanges
 from gpuarray.core import atomics, routines
 from gpuarray.core.array import GPUArray, Spec
+from gpuarray.core.memoised import memoised
 from gpuarray.core.primitive import bind, primitive, thread
 from gpuarray.core.primitives import sources, tables
 from gpuarray.core.primitives.elementwise import cast, compute
@@ -66,6 +67,7 @@ def _scatter_fold(x: GPUArray, keys: GPUArray, values: GPUArray, op: str) -> GPU
     return tables.scatter(x, targets, folded(bounds, tables.gather(x, flat)))
 
 
+@memoised
 def scatter_fold(op: str, x: GPUArray, keys: GPUArray, values: GPUArray) -> GPUArray:
     """A copy of `x` in which each row of `values` is joined, by an associative `op`, to the row that its key numbers.
 

@@ -1,8 +1,8 @@
 """Schedules stable sorts of rows of 32-bit keys, which every dtype comes down to.
 
 Rows that fit a tile are merged in workgroup memory. Longer ones take a radix pass for each four bits: count the digits
-of each tile, scan the counts, and move the keys. Unless the keys are many, those dispatches take longer than the work, so
-sorted tiles are merged instead, which takes more work in fewer passes.
+of each tile, scan the counts, and move the keys. Unless the keys are many, those dispatches take longer than the work,
+so sorted tiles are merged instead, which takes more work in fewer passes.
 """
 
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from gpuarray.graph.node import ROUTINE, Node
 from gpuarray.runtime.traits import Traits
 
 #: The keys that a pass of a merge takes, for each core, in the time of the three dispatches of a radix pass.
-_MERGED_KEYS = 4096
+_MERGED_KEYS = 1024
 
 
 @dataclass(frozen=True)
