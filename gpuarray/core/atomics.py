@@ -13,7 +13,7 @@ from gpuarray.runtime.traits import Traits
 _FEW_TOTALS, _TOTALS_PER_VALUE = 1 << 20, 4
 #: A sort of the keys of wide rows moves less memory than fixed point. That repays its launches from this many values
 #: and totals on.
-_WIDE_ROW, _MANY = 16, 1 << 25
+_WIDE_ROW, _MANY = 16, 1 << 23
 
 
 def folded(op: str, x: Node, keys: Node, values: Node, fast: bool, traits: Traits) -> Node | None:

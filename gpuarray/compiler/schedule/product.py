@@ -26,19 +26,25 @@ _SMALL = 1 << 22
 # for each load, so they stand for every adapter. A poor choice costs only speed.
 #: For sums of one word: each tile, with the time that it takes for a result.
 _WORD_TILES = {
-    Tile(128, 256, 8, 16, 8): 0.88,
     Tile(128, 128, 8, 8, 8): 1.0,
     Tile(128, 64, 8, 8, 8): 1.02,
     Tile(64, 128, 8, 8, 8): 1.02,
-    Tile(64, 64, 4, 4, 16): 1.15,
+    Tile(64, 64, 4, 4, 16): 1.1,
     Tile(32, 32, 4, 4, 16): 1.7,
     Tile(128, 16, 4, 4, 16): 1.8,
     Tile(16, 128, 4, 4, 16): 1.8,
     Tile(256, 16, 4, 8, 8): 1.85,
 }
+#: With registers to spare, these take the place of those with large blocks.
+_ROOMY_WORD_TILES = {
+    Tile(128, 256, 8, 16, 8): 0.9,
+    Tile(128, 64, 8, 8, 16): 0.95,
+    Tile(64, 128, 8, 8, 16): 0.95,
+    Tile(128, 128, 8, 8, 16): 0.95,
+}
 _WIDE_TILES = {Tile(64, 64, 4, 4, 8): 1.0, Tile(32, 32, 4, 4, 8): 1.3}
-#: For native float64, with registers to spare. Timed on an H200, where 128 x 64 lost to 64 x 64.
-_DOUBLE_TILES = {Tile(128, 128, 8, 8, 8): 0.85}
+#: For native float64, with registers to spare.
+_DOUBLE_TILES = {Tile(128, 128, 8, 8, 16): 0.75, Tile(64, 64, 8, 4, 8): 0.82}
 #: For products that take microseconds. Their time is the latency of each slab in turn, so these slabs are deep.
 _SLICED = Tile(32, 32, 4, 4, 64, 4)
 #: One copy of its slabs, and the room in which its slices meet.
@@ -47,7 +53,7 @@ _SLICED_BYTES = 22 << 10
 _SLICED_WORK, _SLICED_TILES, _SLICED_PART = 1 << 20, 2, 1024
 #: The multiplications that take as long as writing and reading one partial result.
 _PARTIAL_COST = 48
-#: A core holds one workgroup of `_DOUBLE_TILES`, so in a few rounds of those the last leaves much of the GPU idle.
+#: A core holds one large workgroup of `_DOUBLE_TILES`, so of a few rounds the last leaves much of the GPU idle.
 #: Up to this many parts, of at least this length, may even that out.
 _FEW_ROUNDS, _EVENING_PARTS, _EVENING_LENGTH = 4, 4, 512
 #: The dtypes of packed dot products.
@@ -91,11 +97,14 @@ def product(left: Layout, right: Layout, dtype: DType, traits: Traits, computed:
 
 
 def tile_times(dtype: DType, traits: Traits) -> dict[Tile, float]:
-    """The tiles that the device has the registers for, each with the time that it takes for a result."""
+    """The tiles that the device has the room for, each with the time that it takes for a result."""
     times = _WORD_TILES if dtype.itemsize == 4 else _WIDE_TILES
-    if dtype == float64 and traits.float64 and traits.many_registers:
-        return times | _DOUBLE_TILES
-    return {tile: time for tile, time in times.items() if traits.many_registers or tile.thread_columns <= 8}
+    if traits.many_registers and dtype.itemsize == 4:
+        times = _ROOMY_WORD_TILES | {tile: time for tile, time in times.items() if tile.thread_rows == 4}
+    elif traits.many_registers and dtype == float64 and traits.float64:
+        times = times | _DOUBLE_TILES
+    room = traits.shared_bytes // dtype.itemsize
+    return {tile: time for tile, time in times.items() if (tile.rows + tile.columns) * tile.depth <= room}
 
 
 def is_small(left: Layout, right: Layout) -> bool:

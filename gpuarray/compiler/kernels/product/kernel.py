@@ -137,7 +137,7 @@ class _Kernel:
             with loop_range(0, count) as step:
                 yield self.slice * count + step
             return
-        if self.tile.rows > 64 or (self.dtype.itemsize == 4 and self.tile.rows != 32):
+        if self.tile.rows > 64 or self.tile.thread_rows > 4 or (self.dtype.itemsize == 4 and self.tile.rows != 32):
             yield from (constant(step, U32) for step in range(self.tile.depth))
             return
         with loop_range(0, self.tile.depth) as step:  # unrolled, it would take long to compile

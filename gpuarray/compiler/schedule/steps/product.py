@@ -27,6 +27,8 @@ from gpuarray.runtime.traits import MatrixUnit, Traits
 
 #: A shorter inner axis would be mostly padding in a slab of packed dot products.
 _SHORTEST_PACKED = 64
+#: A second copy of larger slabs would leave a core too few workgroups. Under Vulkan, NVIDIA's have 64 KiB for them all.
+_SLAB_BYTES_PER_THREAD = 50
 
 
 def plan(group: Group, traits: Traits) -> Step:
@@ -87,7 +89,8 @@ def _plain(
 ) -> Kernel:
     padded_bytes = (tile.rows + tile.columns + 2 * QUAD) * tile.depth * dtype.itemsize
     meeting_bytes = tile.threads * QUAD * dtype.itemsize * (tile.slices > 1)
-    sides = 2 if 2 * padded_bytes + meeting_bytes <= traits.shared_bytes else 1
+    is_light = tile.slices > 1 or padded_bytes <= _SLAB_BYTES_PER_THREAD * tile.threads
+    sides = 2 if is_light and 2 * padded_bytes + meeting_bytes <= traits.shared_bytes else 1
     schedule = ProductSchedule(tile, sides, padded_bytes <= traits.shared_bytes, forms, aligned, packs)
     return plain_kernel.render(traits, source, dtype, rank, after, schedule)
 
