@@ -23,6 +23,8 @@ _PATIENT_BYTES, _QUICK_SECONDS = 2 << 30, 0.01
 _PACE = 16
 _MAX_BIND_GROUPS = 4096
 _UNIFORM_BYTES = 256 << 10
+#: Data up to this size may travel among the parameters.
+_CARRIED_BYTES = 16 << 10
 
 #: All that a kernel and its buffers decide of a dispatch: the raw pipeline, its owner, the bind group, the size of the
 #: parameters if they travel with the dispatch, and that of the buffers.
@@ -38,13 +40,13 @@ class Batch:
 
     def __init__(self, queue: Queue, pipelines: Pipelines, counters: Stats) -> None:
         self._queue, self._pipelines, self._counters = queue, pipelines, counters
-        self._uniform_buffer = queue.create_buffer(_UNIFORM_BYTES, "UNIFORM|COPY_DST")
+        self._uniform_buffer = queue.create_buffer(_UNIFORM_BYTES, "UNIFORM|COPY_SRC|COPY_DST")
         self._bind_groups: dict[tuple[Any, ...], Any] = {}
         self._prepared: dict[tuple[Any, ...], _Prepared] = {}
         self._compilations = 0
         self._commands: list[Command] = []
         #: The buffers that those commands use.
-        self.used: set[Buffer] = set()
+        self._used: set[Buffer] = set()
         self._uniforms = bytearray()
         self._bytes = self._written = 0
         self._patience, self._last_full = _EAGER_BYTES, 0.0
@@ -74,13 +76,17 @@ class Batch:
 
     def _passed(self, parameters: bytes, immediate_bytes: int | None) -> bytes | int:
         """The parameters at the size that the pipeline takes, or their offset in the uniform buffer."""
-        if immediate_bytes:
-            return parameters[:immediate_bytes].ljust(immediate_bytes, b"\0")
-        size = _aligned(len(parameters))
+        return (
+            parameters[:immediate_bytes].ljust(immediate_bytes, b"\0") if immediate_bytes else self._place(parameters)
+        )
+
+    def _place(self, data: bytes) -> int:
+        """Its offset in the uniform buffer, for the next command."""
+        size = _aligned(len(data))
         if len(self._uniforms) + size > _UNIFORM_BYTES:
             self.submit()
         offset = len(self._uniforms)
-        self._uniforms += parameters.ljust(size, b"\0")
+        self._uniforms += data.ljust(size, b"\0")
         return offset
 
     def _prepare(self, key: tuple[Any, ...], kernel: Kernel, buffers: Sequence[Buffer], writable: int) -> _Prepared:
@@ -108,15 +114,21 @@ class Batch:
     def copy(self, source: Buffer, target: Buffer) -> None:
         self.record(Copy(source.handle, 0, target.handle, 0, source.size), [source, target], 2 * source.size)
 
-    def note_write(self, buffer: Buffer) -> None:
-        """A write to the queue holds host memory until the next submission."""
-        self._written += max(buffer.size, _EAGER_BYTES // MAX_COMMANDS)
+    def write(self, target: Buffer, data: bytes) -> None:
+        """Whole words, to the start of a buffer. The commands that are recorded for its last owner run first."""
+        if target in self._used:
+            if len(data) <= _CARRIED_BYTES:  # or a loop that makes a small array at each step would submit at each
+                offset = self._place(data)
+                return self.record(Copy(self._uniform_buffer, offset, target.handle, 0, len(data)), [target], len(data))
+            self.submit()
+        self._queue.write(target.handle, 0, data)
+        self._written += max(target.size, _EAGER_BYTES // MAX_COMMANDS)  # it holds host memory until a submission
         if self._written >= _EAGER_BYTES:
             self.submit()
 
     def record(self, command: Command, buffers: Sequence[Buffer], nbytes: int) -> None:
         """`nbytes` is how much of the buffers it may move."""
-        self.used.update(buffers)
+        self._used.update(buffers)
         self._bytes += nbytes
         self.recorded += 1
         self._commands.append(command)
@@ -136,7 +148,7 @@ class Batch:
             self._queue.write(self._uniform_buffer, 0, self._uniforms)
         (self.timer or self._queue).submit(self._commands)
         self._uniforms, self._bytes, self._written, self._patience = bytearray(), 0, 0, _EAGER_BYTES
-        self.used.clear()
+        self._used.clear()
         self._submissions += 1
         if not self._submissions % _PACE:
             passed, self._milestone = self._milestone, self._queue.request_done()

@@ -63,18 +63,13 @@ class Transfers:
             return self._queue.create_buffer(nbytes, usage)
 
     def upload(self, data: Bytes, target: Storage) -> None:
-        queue = self._queue
         if data.size <= _DIRECT_BYTES:
-            if target.pages[0] in self._batch.used:
-                self._batch.submit()  # or the commands recorded for its last owner would run after this write
-            queue.write(target.pages[0].handle, 0, data.tobytes() + bytes(-data.size % 4))
-            self._batch.note_write(target.pages[0])
-            return
+            return self._batch.write(target.pages[0], data.tobytes() + bytes(-data.size % 4))
         pair = self._take(_UP)
         with _copier(data.size) as copy:
             for turn, (page, start, chunk) in enumerate(_chunks(target, 0, data)):
                 staging, nbytes = pair[turn % 2], whole_words(chunk.size)
-                queue.fill(staging, chunk, copy)
+                self._queue.fill(staging, chunk, copy)
                 self._batch.record(Copy(staging, 0, page.handle, start, nbytes), [page], nbytes)
                 self._batch.submit()
         self._staging[_UP] = pair

@@ -4,7 +4,7 @@ import gc
 
 import numpy as np
 import pytest
-from support import assert_same, counting, random_bits
+from support import assert_same, counting, new_device, random_bits
 
 import gpuarray as xp
 from gpuarray.runtime import backend, native
@@ -19,12 +19,23 @@ def test_transfers_of_any_size_and_offset(size):
     assert np.array_equal(np.asarray(x[1:]), host[1:])
 
 
-def test_an_upload_does_not_overtake_a_recorded_kernel():
+@pytest.mark.parametrize("length", [1, 100, 2048, 2049])
+def test_an_upload_does_not_overtake_a_recorded_kernel(length):
     results = []
-    for value in range(20):
-        results.append(xp.asarray(np.full(100, value)) + 1)  # each input's buffer is free for the next at once
+    for value in range(40):
+        results.append(xp.asarray(np.full(length, value)) + 1)  # each input's buffer is free for the next at once
         xp.evaluate(results[-1])
-    assert [int(result[99]) for result in results] == list(range(1, 21))
+    assert [int(result[-1]) for result in results] == list(range(1, 41))
+
+
+def test_a_loop_that_makes_small_arrays_does_not_submit_at_each_step():
+    device = new_device()
+    x = xp.zeros((50, 3), dtype=xp.int32, device=device)
+    for step in range(200):
+        x = x + xp.asarray([step, 1, -1], device=device)
+        xp.evaluate(x)
+    assert device._engine.batch._submissions < 10
+    assert np.array_equal(x[7].get(), [sum(range(200)), 200, -200])
 
 
 def test_repeated_work_gets_the_same_buffers_however_they_were_freed():
