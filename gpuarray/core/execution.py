@@ -36,6 +36,8 @@ class Recorder(Protocol):
 
 class _Thread(threading.local):
     recorder: Recorder | None = None
+    #: While `memoised` traces a function, each upload leaves its data here too.
+    uploads: dict[Node, NDArray[Any]] | None = None
 
 
 thread = _Thread()
@@ -50,6 +52,8 @@ passed_flags = deque[int](maxlen=64)
 def upload(device: Device, host: NDArray[Any]) -> Node:
     check_fits(host.dtype, host.size)
     node, engine = Node(STORED, host.dtype, host.size), device._engine
+    if thread.uploads is not None:
+        thread.uploads[node] = host.copy()
     if host.size:
         with engine.lock, engine.exclusive():
             node.settle(engine.upload(host))

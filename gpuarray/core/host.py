@@ -104,6 +104,9 @@ def not_numbers(data: Any) -> NDArray[Any] | None:
 
 def to_host_array(data: Any, dtype: DType | None, types: set[type]) -> NDArray[Any]:
     """Data with a dtype of its own keeps it; Python's numbers get the default of their kind. See `leaf_types`."""
+    own = data.dtype if type(data) is np.ndarray or isinstance(data, np.generic) else None
+    if own is not None and own in KIND and own is (as_dtype(own) if dtype is None else dtype):  # the usual case
+        return np.asarray(data)
     if any(issubclass(one, np.ma.MaskedArray) for one in types):
         raise TypeError("asarray would lose the mask of a masked array: pass its `filled(value)` or its `data`")
     try:

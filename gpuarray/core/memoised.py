@@ -5,13 +5,14 @@ graph holds for all arrays of that form, and later calls make the same nodes in 
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpuarray.compiler.schedule.symbols import compiled
-from gpuarray.core import backlog
+from gpuarray.core import backlog, execution
 from gpuarray.core.array import GPUArray
 from gpuarray.core.dtypes import DEFAULT
 from gpuarray.core.primitive import contexts, is_watched, thread
@@ -27,7 +28,9 @@ Result = TypeVar("Result")
 #: Generating the code costs about as much as this many calls.
 _HOT = 12
 _MAX_FORMS = 256
-#: The types whose equal values are interchangeable. Those of floats, and of most tuples, are not.
+#: Of a list among the arguments, and of an array that a function uploads.
+_MAX_ITEMS, _MAX_UPLOADED = 16, 4096
+#: The types whose equal values are interchangeable. Those of floats are not: 0.0 equals -0.0.
 _PLAIN = {type(None), bool, int, str, type, Layout, Device, np.int64, *map(type, KIND)}
 
 
@@ -74,7 +77,7 @@ def memoised(function: Callable[P, Result]) -> Callable[P, Result]:
     return call
 
 
-def _describe(arguments: tuple[Any, ...], form: list[Any], bases: list[GPUArray]) -> bool:
+def _describe(arguments: Sequence[Any], form: list[Any], bases: list[GPUArray]) -> bool:
     """Adds to the two lists. False if the function may look further into some argument."""
     for one in arguments:
         kind = type(one)
@@ -89,8 +92,10 @@ def _describe(arguments: tuple[Any, ...], form: list[Any], bases: list[GPUArray]
             form += (kind, one)
         elif kind is float:
             form += (kind, one.hex())
-        elif kind is tuple and all(type(part) is int for part in one):
-            form += (kind, one)
+        elif (kind is tuple or kind is list) and len(one) <= _MAX_ITEMS and len(form) < _MAX_ITEMS**2:
+            form += (kind, len(one))
+            if not _describe(one, form, bases):
+                return False
         else:
             return False
     return True
@@ -118,7 +123,7 @@ def _recorded(function: Callable[..., Any], arguments: tuple[Any, ...], keywords
 
     def stand_in(x: Any) -> Any:
         if type(x) is not GPUArray:
-            return x
+            return type(x)(map(stand_in, x)) if type(x) in (tuple, list) else x
         node = x._root._node
         op, words = (CONSTANT, node.detail) if node.op is CONSTANT else ("stand-in", None)
         bases.append(GPUArray._of(Node(op, node.dtype, node.size, (), words), x._root._shape, x._device))
@@ -127,14 +132,15 @@ def _recorded(function: Callable[..., Any], arguments: tuple[Any, ...], keywords
         return own
 
     arguments, keywords = (*map(stand_in, arguments),), {name: stand_in(x) for name, x in keywords.items()}
-    inputs, was_paused = [base._node for base in bases], backlog.thread.is_paused
+    inputs, uploads = [base._node for base in bases], dict[Node, NDArray[Any]]()
+    enclosing = backlog.thread.is_paused, execution.thread.uploads
     try:
-        backlog.thread.is_paused = True
+        backlog.thread.is_paused, execution.thread.uploads = True, uploads
         given = function(*arguments, **keywords)
     except Exception:  # a stand-in cannot be evaluated. Any other error comes again with the real arguments
         return None
     finally:
-        backlog.thread.is_paused = was_paused
+        backlog.thread.is_paused, execution.thread.uploads = enclosing
     arrays = given if type(given) is tuple else (given,)
     if any(type(x) is not GPUArray or type(x._root) is not GPUArray for x in arrays):
         return None
@@ -144,10 +150,12 @@ def _recorded(function: Callable[..., Any], arguments: tuple[Any, ...], keywords
     if not is_apart or inputs != [base._node for base in bases] or any(c.harmless for n in results for c in n.checks):
         return None
     nodes = _behind([*results, *filter(None, flags)], inputs)
-    if any(node.op is STORED or 0 <= node.serial < first_serial for node in nodes):
+    if any(0 <= node.serial < first_serial or (node.op is STORED and node not in uploads) for node in nodes):
+        return None
+    if any(node.size > _MAX_UPLOADED for node in uploads):
         return None
     outputs = [_Output(x._root._shape, x._layout, x._flags, x._device) for x in arrays]
-    return _Record(_builder(nodes, bases, results, outputs[0].device), outputs, type(given) is tuple)
+    return _Record(_builder(nodes, bases, results, uploads, outputs[0].device), outputs, type(given) is tuple)
 
 
 def _behind(ends: list[Node], inputs: list[Node]) -> list[Node]:
@@ -160,8 +168,16 @@ def _behind(ends: list[Node], inputs: list[Node]) -> list[Node]:
     return sorted(nodes, key=lambda node: node.serial)
 
 
-def _builder(nodes: list[Node], bases: list[GPUArray], results: list[Node], device: Device) -> Callable[..., Any]:
-    names: dict[str, Any] = {"Node": Node, "Check": Check, "backlog": backlog, "device": device}
+def _builder(
+    nodes: list[Node], bases: list[GPUArray], results: list[Node], uploads: dict[Node, NDArray[Any]], device: Device
+) -> Callable[..., Any]:
+    names: dict[str, Any] = {
+        "Node": Node,
+        "Check": Check,
+        "backlog": backlog,
+        "upload": execution.upload,
+        "device": device,
+    }
 
     def name(value: Any) -> str:
         names[own := f"c{len(names)}"] = value
@@ -174,8 +190,11 @@ def _builder(nodes: list[Node], bases: list[GPUArray], results: list[Node], devi
             variables[node] = name(node)
             continue
         variables[node], sources = (own := f"n{number}"), "".join(f"{variables[one]}, " for one in node.inputs)
-        op, dtype, size, detail = map(name, (node.op, node.dtype, node.size, node.detail))
-        lines.append(f"{own} = Node({op}, {dtype}, {size}, ({sources}), {detail}, {node.fast})")
+        if node in uploads:
+            lines.append(f"{own} = upload(device, {name(uploads[node])})")
+        else:
+            op, dtype, size, detail = map(name, (node.op, node.dtype, node.size, node.detail))
+            lines.append(f"{own} = Node({op}, {dtype}, {size}, ({sources}), {detail}, {node.fast})")
         lines += [f"{own}.history = {node.history}"] * (node.history != NEW)
         if node.inputs and node not in results:
             lines.append(f"if {own}.serial == backlog.watched_serial: backlog.note_deep(device, {own})")

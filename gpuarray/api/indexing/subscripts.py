@@ -224,6 +224,7 @@ def _host_is_last(offsets: Any) -> Any:
     return is_last.reshape(offsets.shape)
 
 
+@memoised
 def _is_last(offsets: GPUArray, start: int, size: int) -> GPUArray:
     """Counted from `start`, good offsets lie below `size`. A table of that size, or a sort, finds the last of each."""
     places = reshape(offsets + start if start else offsets, -1)

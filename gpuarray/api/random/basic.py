@@ -84,7 +84,7 @@ class Basic:
         low, high = given.floats(wide)
         with np.errstate(all="ignore"):
             width = high - low
-        given.refuse(~(abs(width) < math.inf), f"needs high - low to be finite in {wide}", OverflowError)
+        given.refuse(~(abs(width) < math.inf), f"needs high - low to be finite in {wide.type.__name__}", OverflowError)
         if not may_descend:
             given.refuse(width < 0, "needs low <= high")
         low, high, width = (asarray(value, device=given.device) for value in (low, high, width))

@@ -106,7 +106,7 @@ class Parameters:
         unsigned = dtypes.uint64 if dtype.itemsize == 8 else dtypes.uint32
         least, most = _limits(dtype)
         excess, order = (0, "<=") if endpoint else (1, "<")
-        message = f"needs low {order} high, and every result within the range of {dtype}"
+        message = f"needs low {order} high, and every result within the range of {dtype.type.__name__}"
         first = self._fitted(low, least, most, 0, unsigned, message)
         last = self._fitted(high, least, most, excess, unsigned, message)
         if isinstance(first, GPUArray) or isinstance(last, GPUArray):
