@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from fields.inputs import integers
 from harness.libraries import Function, Library, installed, load, seconds
 from harness.plain_copy import copy_seconds
 from harness.turns import in_turns
@@ -87,25 +88,34 @@ class Workload(NamedTuple):
     trains: bool
 
 
-def workloads(shrink: int) -> list[Workload]:
-    def weights(*shapes: tuple[int, ...]) -> list[Any]:
-        return [normal(*shape, seed=seed) / np.float32(shape[0] ** 0.5) for seed, shape in enumerate(shapes, 9)]
+def _weights(*shapes: tuple[int, ...]) -> list[Any]:
+    return [normal(*shape, seed=seed) / np.float32(shape[0] ** 0.5) for seed, shape in enumerate(shapes, 9)]
 
-    def one_hot(classes: int, *shape: int) -> Any:
-        return np.eye(classes, dtype=np.float32)[random.integers(classes, size=shape)]
 
-    random = np.random.default_rng(0)
-    rows, hidden, side = 4096 // shrink, 1024 // shrink, 1024 // shrink
-    layers = weights((784, hidden), (hidden,), (hidden, hidden), (hidden,), (hidden, 10), (10,))
+def _one_hot(classes: int, *shape: int) -> Any:
+    return np.eye(classes, dtype=np.float32)[integers(classes, *shape, seed=1)]
+
+
+def _mlp(shrink: int) -> Workload:
+    rows, hidden = 4096 // shrink, 1024 // shrink
+    layers = _weights((784, hidden), (hidden,), (hidden, hidden), (hidden,), (hidden, 10), (10,))
+    return Workload(mlp, layers, [normal(rows, 784), _one_hot(10, rows)], True)
+
+
+def _transformer(shrink: int) -> Workload:
     batch, length, width = max(32 // shrink, 2), 256 // shrink, max(256 // shrink, 64)
-    blocks = weights((256, width), *([(width, width)] * 4 + [(width, 4 * width), (4 * width, width)]) * 4, (width, 256))
+    block = [(width, width)] * 4 + [(width, 4 * width), (4 * width, width)]
     mask = np.triu(np.full((length, length), -1e9, np.float32), 1)
-    text = [random.integers(256, size=(batch, length)), one_hot(256, batch, length), mask]
-    return [
-        Workload(mlp, layers, [normal(rows, 784), one_hot(10, rows)], True),
-        Workload(transformer, blocks, text, True),
-        Workload(heat, [normal(side, side)], [normal(side, side, seed=1)], False),
-    ]
+    text = [integers(256, batch, length), _one_hot(256, batch, length), mask]
+    return Workload(transformer, _weights((256, width), *block * 4, (width, 256)), text, True)
+
+
+def _heat(shrink: int) -> Workload:
+    side = 1024 // shrink
+    return Workload(heat, [normal(side, side)], [normal(side, side, seed=1)], False)
+
+
+WORKLOADS = {"mlp": _mlp, "transformer": _transformer, "heat": _heat}
 
 
 def stepper(library: Library, work: Workload) -> Callable[[], Any]:
@@ -146,8 +156,8 @@ class Timing(NamedTuple):
     firsts: list[list[Any]]
 
 
-def _job(shrink: int, number: int, name: str) -> Iterator[tuple[tuple[str, str], Timing]]:
-    library, work = load(name), workloads(shrink)[number]
+def _job(shrink: int, title: str, name: str) -> Iterator[tuple[tuple[str, str], Timing]]:
+    library, work = load(name), WORKLOADS[title](shrink)
     advance = stepper(library, work)
     firsts = [[*map(library.download, advance())]]
     for _ in range(8):  # a loop compiles until it has settled
@@ -158,18 +168,17 @@ def _job(shrink: int, number: int, name: str) -> Iterator[tuple[tuple[str, str],
     def timings() -> Iterator[tuple[tuple[str, str], Timing]]:
         elapsed = seconds(advance, library.wait, 0.1)[0]
         peak = library.peak_bytes and library.peak_bytes(advance) / 2**20
-        yield (work.loss.__name__, name), Timing(elapsed, peak, firsts)
+        yield (title, name), Timing(elapsed, peak, firsts)
 
     return timings()
 
 
 def _programs(shrink: int, patience: float) -> Iterator[str]:
     names = ["gpuarray", "xp.jit", *[name for name in ("PyTorch", "jax.jit") if name in installed()]]
-    titles = [work.loss.__name__ for work in workloads(shrink)]
-    jobs = [functools.partial(_job, shrink, number, name) for number in range(len(titles)) for name in names]
+    jobs = [functools.partial(_job, shrink, title, name) for title in WORKLOADS for name in names]
     timings: dict[tuple[str, str], Timing] = dict(in_turns(jobs, patience))
     print("\n| A step, in ms (and MiB) |", " | ".join(names), "|\n" + "|---" * (len(names) + 1) + "|")
-    for title in titles:
+    for title in WORKLOADS:
         row = {name: timings[title, name] for name in names if (title, name) in timings}
         cells = {n: f"{t.seconds * 1e3:.2f}" + (f" ({t.mebibytes:.0f})" if t.mebibytes else "") for n, t in row.items()}
         print(f"| {title} |", " | ".join(cells.get(name, "fails") for name in names), "|", flush=True)
@@ -182,8 +191,8 @@ def _programs(shrink: int, patience: float) -> Iterator[str]:
         if {"gpuarray", "PyTorch"} <= row.keys() and row["gpuarray"].mebibytes > row["PyTorch"].mebibytes:
             yield f"{title} takes more memory than in PyTorch"
     for ours, peer, least in [("gpuarray", "PyTorch", _LEAST_SPEED_UP), ("xp.jit", "jax.jit", 1 / _MOST_OVER_JAX)]:
-        if all((title, name) in timings for title in titles for name in (ours, peer)):
-            speed = statistics.geometric_mean(timings[t, peer].seconds / timings[t, ours].seconds for t in titles)
+        if all((title, name) in timings for title in WORKLOADS for name in (ours, peer)):
+            speed = statistics.geometric_mean(timings[t, peer].seconds / timings[t, ours].seconds for t in WORKLOADS)
             print(f"\n{ours} has {speed:.2f}x the speed of {peer}; the target is {least:.2f}x.")
             if speed < least:
                 yield f"{ours} misses its target"

@@ -30,17 +30,16 @@ class _RowTiles(NamedTuple):
 def plan(group: Group, traits: Traits, scatter: Node | None = None) -> Step:
     """With a `scatter`, the group computes its operands, and the kernel writes them."""
     assert group.core is not None and group.feed is not None
-    nodes = group.feed.stages + group.cores
+    nodes, beside = group.feed.stages + group.cores, group.feed.outputs
     reductions: list[Reduction] = [node.detail for node in nodes]
     shape, primitives = reductions[0], tuple(reduction.primitive for reduction in reductions)
-    before, operands = lower(group.feed, [node.inputs[0] for node in nodes] + group.feed.outputs, shape)
+    before, operands = lower(group.feed, [node.inputs[0] for node in nodes] + beside, shape)
     outputs, scatters = group.outputs if scatter is None else [scatter], scatter is not None
     after, extras = lower(group, list(outputs[0].inputs[1:]) if scatters else outputs, prefix=AFTER)
-    beside = group.feed.outputs
     schedule, inputs = teams.choose(shape, before, operands, traits), operands.nodes + extras.nodes
     words, workgroups = teams.share_out(reductions)
     tiles = None
-    is_plain = not (group.feed.stages or group.feed.outputs)
+    is_plain = not (group.feed.stages or beside)
     if schedule.held and is_plain and all(one.nbytes <= traits.page_bytes for one in inputs + outputs):
         tiles = _choose_tiles(shape, schedule, operands)
     if tiles:
