@@ -35,7 +35,7 @@ _FREELY_PINNED_ARRAYS = 4
 PRUNING = 512
 
 #: A reader of one element in this many, or fewer, is a summary.
-_TINY = 64
+TINY = 64
 #: What `getrefcount` gives for an object that only a list refers to.
 _UNSHARED = next(map(sys.getrefcount, [object()]))
 
@@ -98,6 +98,10 @@ def note_summary(device: Device, reference: weakref.ref[Node]) -> None:
         prune(summaries)
 
 
+def noted_summaries(device: Device) -> list[Node]:
+    return alive(_backlog(device).summaries)
+
+
 def note_readers(device: Device, readers: list[weakref.ref[Node]]) -> None:
     backlog = thread.backlog if thread.device is device else _backlog(device)
     backlog.readers.append(readers)
@@ -117,7 +121,7 @@ def _summaries(backlog: _Backlog) -> list[Node]:
 
 
 def _is_summary(node: Node) -> bool:
-    return any(node.size * _TINY <= source.size for source in node.inputs)
+    return any(node.size * TINY <= source.size for source in node.inputs)
 
 
 def note_deep(device: Device, node: Node) -> None:
