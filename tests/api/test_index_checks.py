@@ -1,5 +1,7 @@
 """Indices on the device are checked once, and only if they might be out of range."""
 
+import contextlib
+
 import numpy as np
 import pytest
 from support import assert_same, edge_values
@@ -153,3 +155,25 @@ def test_a_replay_that_passes_does_not_vouch_for_the_call_that_was_recorded():
     bad, _ = pick(good + 9, good.copy())
     with pytest.raises(IndexError):
         np.asarray(bad + pick(good + 1, good.copy())[1])
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: xp.pad(x, 1),
+        lambda x: xp.packbits(x > 0),
+        xp.poly,
+        lambda x: xp.polydiv(xp.ones(4), x)[0],
+        lambda x: xp.piecewise(xp.ones(2), [x > 0], [3, 4]),
+        lambda x: xp.linalg.qr(x[:, None], "raw")[1],
+    ],
+)
+def test_a_result_that_was_filled_by_writes_raises_at_every_read(function):
+    def read_twice():
+        result = function(xp.asarray(TABLE)[xp.asarray([1, 10])])
+        with contextlib.suppress(IndexError):
+            np.asarray(result)
+        np.asarray(result)
+
+    with pytest.raises(IndexError):
+        read_twice()

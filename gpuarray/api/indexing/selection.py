@@ -11,6 +11,7 @@ from gpuarray.api.indexing.bounds import by_mode, integers
 from gpuarray.api.indexing.taking import stepped
 from gpuarray.api.sorting.operands import anywhere, device_of, is_sequence, unless, unrounded
 from gpuarray.core.array import GPUArray, as_ndarray
+from gpuarray.core.primitives.checks import with_errors_of
 from gpuarray.core.primitives.elementwise import cast
 from gpuarray.graph import dtypes
 from gpuarray.graph.layout import Layout
@@ -85,8 +86,7 @@ def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> GP
         raise ValueError(f"piecewise takes {count} or {count + 1} functions for {count} conditions, not {len(pieces)}")
     result = zeros_like(x, order="C")
     for mask, piece in zip(masks, pieces, strict=True):
-        if not callable(piece):
-            result[mask] = piece
-        elif (values := x[mask]).size:
-            result[mask] = piece(values, *args, **kw)
+        if not callable(piece) or (values := x[mask]).size:
+            result[mask] = new = piece(values, *args, **kw) if callable(piece) else piece
+            result = with_errors_of(result, *[one for one in (mask, new) if isinstance(one, GPUArray)])
     return result

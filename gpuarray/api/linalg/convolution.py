@@ -15,6 +15,7 @@ from gpuarray.api.linalg.contraction import matmul
 from gpuarray.api.manipulation.views import flip, permute_dims, reshape
 from gpuarray.core.array import GPUArray, Operand
 from gpuarray.core.primitives import views
+from gpuarray.core.primitives.checks import with_errors_of
 from gpuarray.graph.layout import Layout
 from gpuarray.transforms.tracing import Custom, bind_custom
 
@@ -131,7 +132,7 @@ def _spread(x: GPUArray, margins: list[tuple[int, int, int]]) -> GPUArray:
         return inside
     spread = zeros(shape, dtype=x.dtype, device=x.device)
     spread[(..., *places)] = inside
-    return spread
+    return with_errors_of(spread, x)
 
 
 def _correlated(x: GPUArray, weights: GPUArray, axes: list[Slide], groups: int) -> GPUArray:

@@ -10,6 +10,7 @@ from gpuarray.api.statistics import basic as statistics
 from gpuarray.core.array import GPUArray
 from gpuarray.core.composites import real
 from gpuarray.core.primitives import sources
+from gpuarray.core.primitives.checks import with_errors_of
 from gpuarray.core.primitives.linalg import orthogonal
 from gpuarray.core.primitives.linalg.stacks import adjoint, identities, where
 
@@ -57,4 +58,4 @@ def _packed(work: GPUArray) -> tuple[GPUArray, GPUArray]:
         finished = where(row == step, beta, vector)
         work = where((row < step) | (column < step), work, where(column == step, finished, reflected))
         taus[:, step] = tau[:, 0, 0]
-    return work, taus
+    return work, with_errors_of(taus, work)

@@ -17,6 +17,7 @@ from gpuarray.core import host
 from gpuarray.core.array import GPUArray
 from gpuarray.core.memoised import memoised
 from gpuarray.core.primitives import sources, tables
+from gpuarray.core.primitives.checks import with_errors_of
 from gpuarray.core.primitives.elementwise import compute
 from gpuarray.graph.dtypes import KIND, complex128, float64, uint32, uint64
 from gpuarray.graph.layout import Layout
@@ -86,7 +87,7 @@ def _padded_shape(x: GPUArray, widths: list[Pair]) -> tuple[int, ...]:
 def _framed(x: GPUArray, widths: list[Pair], value: Any) -> GPUArray:
     padded = full(_padded_shape(x, widths), value, x.dtype, device=x.device)
     padded[(*[slice(before, before + length) for length, (before, _) in zip(x.shape, widths, strict=True)], ...)] = x
-    return padded
+    return with_errors_of(padded, x)
 
 
 def _by_function(x: GPUArray, widths: list[Pair], function: Callable[..., Any], kwargs: dict[str, Any]) -> GPUArray:

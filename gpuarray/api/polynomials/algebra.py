@@ -86,8 +86,7 @@ def polydiv(u: Any, v: Any) -> tuple[GPUArray, GPUArray]:
         raise ValueError("polydiv takes polynomials of at least one coefficient")
     steps, scale = rest.size - divisor.size + 1, 1 / divisor[0]
     quotient = zeros(max(steps, 1), dtype=dtypes.work, device=rest.device)
-    if steps < 1:
-        quotient, rest = with_errors_of(quotient, rest, divisor), with_errors_of(rest, divisor)
+    quotient, rest = with_errors_of(quotient, rest, divisor), with_errors_of(rest, divisor)
     for index in range(steps):
         quotient[index] = factor = scale * rest[index]
         rest[index : index + divisor.size] -= factor * divisor

@@ -36,7 +36,7 @@ def poly(seq_of_zeros: Any) -> GPUArray:
     result = cast(sources.coordinates((found.size + 1,), 0, found.device) == 0, found.dtype)
     for index in range(found.size):
         result[1 : index + 2] -= found[index] * result[: index + 1]
-    result = result if found.size else with_errors_of(views.copy(result, ()), given)
+    result = with_errors_of(result if found.size else views.copy(result, ()), given)
     if KIND[given.dtype] != "c" or statistics.all(sort(found) == sort(conj(found))):
         return views.copy(cast(real(result), real_part(dtypes.result)))
     return dtypes.finish(result)

@@ -42,5 +42,8 @@ def _inherit(x: GPUArray, *operands: GPUArray) -> GPUArray:
 
 
 def with_errors_of(x: GPUArray, *operands: GPUArray) -> GPUArray:
-    """A copy of `x`, which also raises the deferred errors of operands whose elements it does not need."""
+    """A copy of `x`, which also raises the deferred errors of operands whose elements it does not need.
+
+    A function that writes its operands into a new array needs this too, as a write that is undone raises only once.
+    """
     return bind(_inherit, x, *operands)
