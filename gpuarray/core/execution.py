@@ -14,6 +14,7 @@ from gpuarray.compiler.kernels.launch import Step
 from gpuarray.compiler.schedule.cache import PlanCache, pending, steps_of
 from gpuarray.compiler.schedule.paging import paged_launches
 from gpuarray.compiler.schedule.planner import Arguments, Plan
+from gpuarray.core import rehearsal
 from gpuarray.core.overwriting import overwritable
 from gpuarray.core.runners import runner
 from gpuarray.graph.layout import Shape
@@ -36,8 +37,6 @@ class Recorder(Protocol):
 
 class _Thread(threading.local):
     recorder: Recorder | None = None
-    #: While `memoised` traces a function, each upload leaves its data here too.
-    uploads: dict[Node, NDArray[Any]] | None = None
 
 
 thread = _Thread()
@@ -52,8 +51,8 @@ passed_flags = deque[int](maxlen=64)
 def upload(device: Device, host: NDArray[Any]) -> Node:
     check_fits(host.dtype, host.size)
     node, engine = Node(STORED, host.dtype, host.size), device._engine
-    if thread.uploads is not None:
-        thread.uploads[node] = host.copy()
+    if rehearsal.thread.uploads is not None:
+        rehearsal.thread.uploads[node] = host.copy()
     if host.size:
         with engine.lock, engine.exclusive():
             node.settle(engine.upload(host))
@@ -64,6 +63,7 @@ def upload(device: Device, host: NDArray[Any]) -> Node:
 
 def download(device: Device, node: Node, start: int, shape: Shape) -> NDArray[Any]:
     """Evaluate `node`, and copy its elements from `start` on into a new array."""
+    rehearsal.refuse()
     if thread.recorder is not None:
         thread.recorder.note_read()
     engine = device._engine

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpuarray.core import rehearsal
 from gpuarray.core.dtypes import DEFAULT, Promotable, as_dtype, promotes_as_numpy
 from gpuarray.core.exports import Exports
 from gpuarray.core.flat import Flat
@@ -89,6 +90,7 @@ def discard_imaginary(name: str, dtype: DType) -> None:
     """A cast of a complex array to a real dtype raises, as the standard asks. Under NumPy's rules it only warns."""
     if not promotes_as_numpy():
         raise TypeError(f"{name} cannot make {dtype} of complex numbers: take the real part first")
+    rehearsal.refuse()
     warnings.warn(f"a cast to {dtype} discards the imaginary part", np.exceptions.ComplexWarning, stacklevel=3)
 
 

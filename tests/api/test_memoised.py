@@ -25,6 +25,8 @@ CALLS = {
     "take_along_axis": lambda x, i: xp.take_along_axis(x, i[None, :], 1),
     "pad": lambda x, i: xp.pad(x, 2),
     "fft": lambda x, i: xp.fft.rfft2(x),
+    "scalar type": lambda x, i: xp.trace(x, dtype=xp.float16),
+    "checked operand": lambda x, i: xp.histogram(x[i], 4, (0, 1)),
     "constant": lambda x, i: xp.diff(xp.full((4, 5), -0.0) * x[0, 0], prepend=xp.full((4, 1), 3.0)),
     "no array": lambda x, i: xp.linspace(-1.0, 2, 9),
 }
@@ -72,8 +74,10 @@ def test_equal_arguments_of_another_type_or_sign_are_told_apart():
     x = operands(0)[0]
     for _ in range(OFTEN):
         xp.arange(3), xp.pad(x, 1, constant_values=0.0), xp.diff(xp.full(3, 0.0), prepend=0.0), xp.std(x, (1,))
+        xp.pad(x, 1, constant_values=np.nan)
     assert xp.arange(3.0).dtype == xp.float32
     assert np.signbit(float(xp.pad(x, 1, constant_values=-0.0)[0, 0]))
+    assert np.signbit(xp.pad(x, 1, constant_values=-np.nan).get()[0, 0])
     assert_same(xp.diff(xp.full(3, 2.0), prepend=0.0), np.float32([2, 0, 0]))
     with pytest.raises(TypeError):
         xp.std(x, (1.0,))
@@ -132,3 +136,30 @@ def test_a_small_result_does_not_make_a_later_write_copy_the_array():
         xp.evaluate(x)
         assert x._node.storage.pages[0] is buffer
     assert_same(xp.stack(norms), 64 * np.arange(1, 3 * OFTEN + 1, dtype=np.float32))
+
+
+def test_a_result_raises_only_the_errors_of_what_it_reads():
+    for _ in range(OFTEN):
+        counts, edges = xp.histogram(xp.ones(3)[xp.asarray([0, 9])], 2, (0, 1))
+        assert_same(edges, np.float32([0, 0.5, 1]))
+        with pytest.raises(IndexError):
+            np.asarray(counts)
+
+
+def test_a_warning_comes_at_each_call():
+    try:
+        xp.set_default_dtype(xp.float64)
+        for _ in range(OFTEN):
+            with pytest.warns(np.exceptions.ComplexWarning):
+                xp.trace(xp.eye(2) * 1j, dtype=np.float64)
+    finally:
+        xp.set_default_dtype(xp.float32)
+
+
+@pytest.mark.parametrize("summary", [xp.vdot, xp.inner, xp.matmul, lambda x, y: xp.linalg.norm(x, np.inf)])
+def test_a_list_of_unread_summaries_does_not_keep_what_they_read(summary):
+    device, host = new_device(), np.ones(1 << 18, np.float32)
+    device._engine.pool.limit, y = 48 * host.nbytes, xp.asarray(host, device=device)
+    device._engine.pool.mark = 0
+    kept = [summary(xp.asarray(host, device=device), y) for _ in range(100)]
+    assert float(kept[0]) == float(kept[-1]) in (1, host.size)

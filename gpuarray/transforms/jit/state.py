@@ -9,7 +9,7 @@ import importlib.util
 import sys
 import types
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from gpuarray.transforms.jit import trust
 from gpuarray.transforms.jit.guards import Guards, description, has_content, opaque, too_large
@@ -130,7 +130,7 @@ class State:
             for key in sorted(found.globals):
                 self._follow_global(function.__globals__, key, outer)
                 if key not in function.__globals__:
-                    self._follow_global(function.__builtins__, key, outer)
+                    self._follow_global(cast(Any, function).__builtins__, key, outer)
             for module, dots in sorted(found.modules):
                 full = importlib.util.resolve_name("." * dots + module, function.__globals__.get("__package__") or ".")
                 for key in {full, full.partition(".")[0]}:
