@@ -73,6 +73,7 @@ def folder(monkeypatch, tmp_path):
 def bench(monkeypatch):
     monkeypatch.setattr(products, "_SMALL", 0)
     monkeypatch.setattr(products, "_WORD_TILES", {OWN: 1.0, RIVAL: 1.7})
+    monkeypatch.setattr(products, "_ROOMY_WORD_TILES", {})
     return Bench(monkeypatch)
 
 
