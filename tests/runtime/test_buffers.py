@@ -31,10 +31,11 @@ def test_an_upload_does_not_overtake_a_recorded_kernel(length):
 def test_a_loop_that_makes_small_arrays_does_not_submit_at_each_step():
     device = new_device()
     x = xp.zeros((50, 3), dtype=xp.int32, device=device)
+    before = device._engine.batch._submissions
     for step in range(200):
         x = x + xp.asarray([step, 1, -1], device=device)
         xp.evaluate(x)
-    assert device._engine.batch._submissions < 10
+    assert device._engine.batch._submissions - before < 10
     assert np.array_equal(x[7].get(), [sum(range(200)), 200, -200])
 
 

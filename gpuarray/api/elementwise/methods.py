@@ -25,6 +25,7 @@ from gpuarray.core.array import GPUArray
 from gpuarray.core.composites import converted
 from gpuarray.core.dtypes import as_dtype, promote_as_numpy, promotes_as_numpy
 from gpuarray.core.host import scalar_kind
+from gpuarray.core.memoised import memoised
 from gpuarray.core.primitives import sources, tables, views
 from gpuarray.core.primitives.accumulate import scatter_fold
 from gpuarray.core.primitives.checks import checked, with_errors_of
@@ -256,11 +257,16 @@ def _fold_at(function: Ufunc, a: GPUArray, indices: Any, values: GPUArray) -> bo
     if KIND[a.dtype] == "b" or not a.size or RANK[KIND[dtype]] != RANK[KIND[a.dtype]]:
         return False
     keys, row = _keys(f"{op}.at", a, indices)
+    a[...] = _with_folded(op, dtype, a, keys, values, row)
+    return True
+
+
+@memoised
+def _with_folded(op: str, dtype: DType, a: GPUArray, keys: GPUArray, values: GPUArray, row: Shape) -> GPUArray:
     terms = cast(cast(values, dtype), accumulator(dtype))
     terms = broadcast_to(-terms if op == "subtract" else terms, (*keys.shape, *row))
     rows, keys = views.copy(a, (math.prod(a.shape[: a.ndim - len(row)]), *row)), reshape(keys, -1)
-    a[...] = views.copy(scatter_fold(_FOLDS[op], rows, keys, reshape(terms, (keys.size, *row))), a.shape)
-    return True
+    return views.copy(scatter_fold(_FOLDS[op], rows, keys, reshape(terms, (keys.size, *row))), a.shape)
 
 
 def _keys(name: str, a: GPUArray, indices: Any) -> tuple[GPUArray, Shape]:
