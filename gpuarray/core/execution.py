@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from gpuarray.compiler.kernels.launch import Step
 from gpuarray.compiler.schedule.cache import PlanCache, pending, steps_of
 from gpuarray.compiler.schedule.paging import paged_launches
-from gpuarray.compiler.schedule.planner import Arguments, Plan
+from gpuarray.compiler.schedule.planner import Arguments, Plan, plan_of_steps
+from gpuarray.compiler.schedule.steps.templates import Remembered
 from gpuarray.core import rehearsal
 from gpuarray.core.overwriting import overwritable
 from gpuarray.core.runners import runner
@@ -25,6 +26,9 @@ from gpuarray.runtime.engine import Engine
 from gpuarray.runtime.kernel import Kernel
 from gpuarray.runtime.pool import Buffer, Storage
 from gpuarray.runtime.traits import Traits
+
+#: Generating the code that runs a routine's steps costs about as much as this many runs.
+_HOT_ROUTINE = 8
 
 
 class Recorder(Protocol):
@@ -226,6 +230,14 @@ def _packer(count: int) -> Callable[..., bytes]:
 
 
 def _run_routine(device: Device, engine: Engine, node: Node) -> None:
+    if isinstance(node.detail, Remembered):
+        template = node.detail.template(node, engine.traits)
+        template.uses += 1
+        if template.uses == _HOT_ROUTINE:
+            plan, arguments = plan_of_steps(template.stand_ins, template.steps, engine.traits)
+            template.run, template.arguments = None if plan.is_paged else runner(plan, arguments), arguments
+        if template.run is not None:
+            return template.run(device, engine, [node, *node.inputs], template.arguments)
     _run_steps(device, engine, node.detail(node, engine.traits))
 
 

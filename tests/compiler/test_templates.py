@@ -6,6 +6,7 @@ from support import assert_same
 import gpuarray as xp
 from gpuarray.compiler.kernels.linalg.kernels import Work
 from gpuarray.compiler.schedule.steps import scan
+from gpuarray.core import execution
 
 
 def calls_of(monkeypatch, owner, name):
@@ -31,3 +32,16 @@ def test_the_panels_of_a_factorisation_are_planned_once(monkeypatch):
     second = xp.linalg.cholesky(xp.asarray(host[1]))
     assert len(planned) == 2  # scaling, and scaling back
     np.testing.assert_allclose([np.asarray(first), np.asarray(second)], np.linalg.cholesky(host), atol=1e-4)
+
+
+def test_a_routine_that_has_run_often_runs_as_generated_code(monkeypatch):
+    random, general = np.random.default_rng(0), calls_of(monkeypatch, execution, "_run_steps")
+    for _ in range(execution._HOT_ROUTINE + 2):
+        general.clear()
+        keys, values = random.integers(0, 40, 5003), random.integers(-9, 9, 5003).astype(np.complex64)
+        got, want = xp.zeros(40, dtype=xp.complex64), np.zeros(40, np.complex64)
+        xp.add.at(got, xp.asarray(keys), xp.asarray(values))
+        np.add.at(want, keys, values)
+        assert_same(got, want)
+        assert_same(xp.argsort(xp.asarray(keys)), np.argsort(keys, stable=True))
+    assert not general

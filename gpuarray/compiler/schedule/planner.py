@@ -5,7 +5,7 @@ nodes by their places, and to scalars through a generated function, so it serves
 """
 
 from collections.abc import Callable, Collection, Sequence
-from itertools import compress
+from itertools import chain, compress
 from typing import Any, NamedTuple, TypeAlias
 
 from gpuarray.compiler.kernels.launch import ConstantWord, Launch, Step
@@ -118,6 +118,16 @@ def make_plan(
     )
 
 
+def plan_of_steps(nodes: list[Node], steps: list[Step], traits: Traits) -> tuple[Plan, Arguments]:
+    """For steps that are known in full. What they use beside `nodes` is temporary."""
+    slots = {node: slot for slot, node in enumerate(dict.fromkeys([*nodes, *chain(*map(_nodes_of, steps))]))}
+    temporaries = [*slots][len(nodes) :]
+    arguments = [step.launches for step in steps], [node.size for node in temporaries]
+    is_paged = any(node.nbytes > traits.page_bytes for node in slots)
+    templates, dtypes = _templates(steps, slots), [node.dtype for node in temporaries]
+    return Plan(templates, [*range(len(nodes))], dtypes, [], [], is_paged, lambda *_: arguments), arguments
+
+
 def _grouped(
     graph: Survey, roots: list[Node], joins: dict[Node, Stack | None], scalars: Scalars, traits: Traits
 ) -> tuple[list[Group], dict[Node, Node]]:
@@ -184,7 +194,7 @@ def _nodes_of(step: Step | Node) -> list[Node]:
     return [step] if isinstance(step, Node) else step.inputs + step.outputs
 
 
-def _templates(steps: list[Step | Node], slots: dict[Node, int]) -> list[Template]:
+def _templates(steps: Sequence[Step | Node], slots: dict[Node, int]) -> list[Template]:
     templates, needed = [], set[Node]()
     for step in reversed(steps):
         spent = [slots[node] for node in dict.fromkeys(_nodes_of(step)) if node not in needed]

@@ -7,7 +7,7 @@ from gpuarray.compiler.kernels.launch import EVERYTHING, WORKGROUP_SIZE, Launch,
 from gpuarray.compiler.kernels.workgroup import SHARED_BYTES
 from gpuarray.compiler.schedule.groups import ANYWHERE, Group
 from gpuarray.compiler.schedule.lowering import lower, spans
-from gpuarray.compiler.schedule.steps.templates import remembered
+from gpuarray.compiler.schedule.steps.templates import Remembered
 from gpuarray.compiler.schedule.steps.unrolling import fewest_lanes, lanes_for
 from gpuarray.graph.node import ROUTINE, Node
 from gpuarray.runtime.traits import Traits
@@ -57,13 +57,12 @@ def _private_bytes(nbytes: int, values_per_total: int, traits: Traits) -> int:
 
 
 @dataclass(frozen=True)
-class FoldRanges:
+class FoldRanges(Remembered):
     """Plans `ranges.fold_ranges` of the inputs (initial, bounds, values, order, ordered keys)."""
 
     op: str
 
-    @remembered
-    def __call__(self, node: Node, traits: Traits) -> list[Step]:
+    def plan(self, node: Node, traits: Traits) -> list[Step]:
         initial, bounds, values, order, keys = node.inputs
         rows, width = order.size, values.size // order.size
         lanes = 1 if width * node.dtype.itemsize % _UNIT_BYTES else _UNIT_BYTES // node.dtype.itemsize

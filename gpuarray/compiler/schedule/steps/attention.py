@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from gpuarray.compiler.kernels.attention import matrix_kernel
 from gpuarray.compiler.kernels.attention.kernel import AXES, QUAD, TILE, AttentionSchedule, Source, merge_parts, render
 from gpuarray.compiler.kernels.launch import WORKGROUP_SIZE, Launch, Step, grid
-from gpuarray.compiler.schedule.steps.templates import remembered
+from gpuarray.compiler.schedule.steps.templates import Remembered
 from gpuarray.graph import limits
 from gpuarray.graph.attention import Scoring
 from gpuarray.graph.dtypes import float16, float32
@@ -29,7 +29,7 @@ _BUSY = 4
 
 
 @dataclass(frozen=True)
-class Attention:
+class Attention(Remembered):
     """Plans a result of shape (batch, queries, heads, columns). The lengths and the offsets are the last inputs."""
 
     #: Of the queries, the keys, the values and perhaps the bias, in the first inputs.
@@ -38,8 +38,7 @@ class Attention:
     has_offsets: bool
     scoring: Scoring
 
-    @remembered
-    def __call__(self, node: Node, traits: Traits) -> list[Step]:
+    def plan(self, node: Node, traits: Traits) -> list[Step]:
         (batch, heads, queries, size), (_, groups, keys, columns) = self.layouts[0].shape, self.layouts[2].shape
         rows, slabs = heads // groups * queries, min(-(-columns // TILE), _MOST_SLABS)
         sources = [

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from gpuarray.compiler.kernels.launch import EVERYTHING, Launch, Span, Step, grid
 from gpuarray.compiler.kernels.sort.kernel import SELECTION_BITS, STATE_WORDS, TILE, count_matches, pick_digit
-from gpuarray.compiler.schedule.steps.templates import remembered
+from gpuarray.compiler.schedule.steps.templates import Remembered
 from gpuarray.graph.dtypes import uint32
 from gpuarray.graph.node import ROUTINE, Node
 from gpuarray.runtime.traits import Traits
@@ -21,7 +21,7 @@ _KNOWN = ("known_high", "known_low", "known_index")
 
 
 @dataclass(frozen=True)
-class Selection:
+class Selection(Remembered):
     """Plans the final states of some queries. Its inputs are the high and low words of keys, and the queries' ranks."""
 
     length: int
@@ -29,8 +29,7 @@ class Selection:
     high_bits: range
     low_bits: range
 
-    @remembered
-    def __call__(self, node: Node, traits: Traits) -> list[Step]:
+    def plan(self, node: Node, traits: Traits) -> list[Step]:
         high, low, state = node.inputs
         rows, tiles = high.size // self.length, -(-self.length // TILE)
         queries = state.size // rows

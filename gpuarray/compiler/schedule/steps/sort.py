@@ -11,7 +11,7 @@ from gpuarray.compiler.kernels.launch import EVERYTHING, WORKGROUP_SIZE, Launch,
 from gpuarray.compiler.kernels.sort import kernel as kernels
 from gpuarray.compiler.kernels.sort.kernel import DIGIT_BITS, MERGED, RUN, TILE
 from gpuarray.compiler.schedule.steps.scan import scan_lines
-from gpuarray.compiler.schedule.steps.templates import remembered
+from gpuarray.compiler.schedule.steps.templates import Remembered
 from gpuarray.graph.dtypes import uint32
 from gpuarray.graph.node import ROUTINE, Node
 from gpuarray.runtime.traits import Traits
@@ -21,7 +21,7 @@ _MERGED_KEYS = 1024
 
 
 @dataclass(frozen=True)
-class Sort:
+class Sort(Remembered):
     """Plans the indices that sort each row of the first input. A second input holds indices to reorder instead."""
 
     length: int
@@ -31,8 +31,7 @@ class Sort:
     gives_keys: bool = False
     descending: bool = False
 
-    @remembered
-    def __call__(self, node: Node, traits: Traits) -> list[Step]:
+    def plan(self, node: Node, traits: Traits) -> list[Step]:
         if self.length <= TILE:
             return self._short(node, traits)
         widths = [TILE]

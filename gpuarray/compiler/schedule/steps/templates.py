@@ -1,38 +1,52 @@
 """Remembers the steps of a routine by its sizes: for a small array, planning them takes longer than running them."""
 
 import functools
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TypeVar
+from dataclasses import dataclass
+from typing import Any
 
 from gpuarray.compiler.kernels.launch import Step
 from gpuarray.graph.dtypes import DType
 from gpuarray.graph.node import ROUTINE, Node
 from gpuarray.runtime.traits import Traits
 
-Routine = TypeVar("Routine")
+
+@dataclass(slots=True)
+class RoutineTemplate:
+    """Steps on stand-ins, and a place for the function that runs them and for its arguments."""
+
+    #: For the result, and then for each input.
+    stand_ins: list[Node]
+    steps: list[Step]
+    uses: int = 0
+    run: Callable[..., None] | None = None
+    arguments: Any = None
 
 
-def remembered(
-    plan: Callable[[Routine, Node, Traits], list[Step]],
-) -> Callable[[Routine, Node, Traits], list[Step]]:
-    """For the method of a hashable routine that looks only at the dtypes and sizes of the node and its inputs."""
+class Remembered(ABC):
+    """A hashable routine that looks only at the dtypes and sizes of its node and that node's inputs."""
 
-    @functools.lru_cache(maxsize=512)
-    def template(routine: Routine, traits: Traits, *specs: tuple[DType, int]) -> tuple[list[Node], list[Step]]:
-        inputs = tuple([Node(ROUTINE, *spec) for spec in specs[1:]])
-        result = Node(ROUTINE, *specs[0], inputs)
-        return [result, *inputs], plan(routine, result, traits)
+    @abstractmethod
+    def plan(self, node: Node, traits: Traits) -> list[Step]:
+        """None of them overwrites an array."""
 
-    @functools.wraps(plan)
-    def method(routine: Routine, node: Node, traits: Traits) -> list[Step]:
-        given = [node, *node.inputs]
-        stand_ins, steps = template(routine, traits, *[(one.dtype, one.size) for one in given])
-        own = dict(zip(stand_ins, given, strict=True))
-        for step in steps:
+    def template(self, node: Node, traits: Traits) -> RoutineTemplate:
+        return _template(self, traits, *[(one.dtype, one.size) for one in (node, *node.inputs)])
+
+    def __call__(self, node: Node, traits: Traits) -> list[Step]:
+        template = self.template(node, traits)
+        own = dict(zip(template.stand_ins, (node, *node.inputs), strict=True))
+        for step in template.steps:
             for output in step.outputs:
                 if output not in own:
                     own[output] = Node(ROUTINE, output.dtype, output.size)
         find = own.__getitem__
-        return [Step(step[0], [*map(find, step[1])], [*map(find, step[2])], *step[3:]) for step in steps]
+        return [Step(step[0], [*map(find, step[1])], [*map(find, step[2])], *step[3:]) for step in template.steps]
 
-    return method
+
+@functools.lru_cache(maxsize=1024)
+def _template(routine: Remembered, traits: Traits, *specs: tuple[DType, int]) -> RoutineTemplate:
+    inputs = tuple([Node(ROUTINE, *spec) for spec in specs[1:]])
+    result = Node(ROUTINE, *specs[0], inputs)
+    return RoutineTemplate([result, *inputs], routine.plan(result, traits))
