@@ -169,7 +169,7 @@ def test_the_large_tiles_of_float64_give_the_bits_of_the_small(device, monkeypat
 
 @pytest.mark.parametrize(("rows", "inner", "columns", "parts"), [(2500, 3000, 2750, 3), (4096,) * 3 + (1,)])
 def test_a_float64_product_of_a_few_rounds_is_cut_to_fill_the_last(device, rows, inner, columns, parts):
-    traits = device._engine.traits._replace(float64=True, cores=132)
+    traits = device._engine.traits._replace(float64=True, cores=132, shared_bytes=48 << 10)
     chosen = product(Layout.dense((rows, inner)), Layout.dense((columns, inner)), xp.float64, traits)
     assert chosen.parts == parts and chosen.tile in products._DOUBLE_TILES
 
