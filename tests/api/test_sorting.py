@@ -42,7 +42,7 @@ def test_every_dtype_is_stable_and_keeps_its_bits(dtype, descending, method):
         check(tied_values(dtype, length), descending=descending)
 
 
-@pytest.mark.parametrize("length", [0, 1, 2, 3, 255, 257, TILE - 1, TILE, TILE + 1, 2 * TILE])
+@pytest.mark.parametrize("length", [0, 1, 2, 3, 255, 257, TILE - 1, TILE, TILE + 1, 2 * TILE, 300_001])
 def test_lengths(length):
     check(random_bits(xp.uint32, length))
 
