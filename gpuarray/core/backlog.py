@@ -35,7 +35,7 @@ _FREELY_PINNED_ARRAYS = 4
 PRUNING = 512
 
 #: A reader of one element in this many, or fewer, is a summary.
-TINY = 64
+_TINY = 64
 #: What `getrefcount` gives for an object that only a list refers to.
 _UNSHARED = next(map(sys.getrefcount, [object()]))
 
@@ -115,13 +115,13 @@ def _summaries(backlog: _Backlog) -> list[Node]:
     is_open = [count > _UNSHARED for count in map(sys.getrefcount, lists)]
     backlog.readers = list(itertools.compress(lists, is_open))
     closed = alive(itertools.chain.from_iterable(itertools.compress(lists, map(operator.not_, is_open))))
-    backlog.summaries += [weakref.ref(node) for node in closed if _is_summary(node)]
+    backlog.summaries += [weakref.ref(node) for node in closed if is_summary(node)]
     prune(backlog.summaries)
-    return [*alive(backlog.summaries), *filter(_is_summary, alive(itertools.chain.from_iterable(backlog.readers)))]
+    return [*alive(backlog.summaries), *filter(is_summary, alive(itertools.chain.from_iterable(backlog.readers)))]
 
 
-def _is_summary(node: Node) -> bool:
-    return any(node.size * TINY <= source.size for source in node.inputs)
+def is_summary(node: Node) -> bool:
+    return any(node.size * _TINY <= source.size for source in node.inputs)
 
 
 def note_deep(device: Device, node: Node) -> None:

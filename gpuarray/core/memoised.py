@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from gpuarray.compiler.schedule.survey import unevaluated
 from gpuarray.compiler.schedule.symbols import compiled
 from gpuarray.core import backlog, execution, rehearsal
 from gpuarray.core.array import GPUArray
@@ -187,12 +188,8 @@ class _Rehearsal:
 
 def _behind(ends: list[Node], inputs: list[Node]) -> list[Node]:
     """Oldest first."""
-    nodes = dict.fromkeys(ends)
-    for node in (pending := list(nodes)):
-        new = [source for source in dict.fromkeys(node.inputs) if source not in nodes and source not in inputs]
-        nodes.update(dict.fromkeys(new))
-        pending += new
-    return sorted(nodes, key=lambda node: node.serial)
+    sources = {source for node in unevaluated(ends) for source in node.inputs}
+    return sorted({*ends, *sources.difference(inputs)}, key=lambda node: node.serial)
 
 
 def _builder(

@@ -46,7 +46,6 @@ STATE = 3  # it was stored as the state of a loop, so what takes its place will 
 #: Numbers nodes in the order of their creation.
 next_serial = itertools.count().__next__
 _new = object.__new__
-_NO_CHECKS: tuple[Check, ...] = ()
 
 
 class Node:
@@ -83,7 +82,8 @@ class Node:
         self.serial = serial = next_serial()
         #: The serial of the newest node that was made from it.
         self.last_reader = serial
-        depth, checks, is_mixed = 0, _NO_CHECKS, False
+        checks: tuple[Check, ...] = ()
+        depth, is_mixed = 0, False
         for source in inputs:
             source.last_reader = serial
             if source.depth >= depth:

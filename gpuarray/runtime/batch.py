@@ -76,9 +76,9 @@ class Batch:
 
     def _passed(self, parameters: bytes, immediate_bytes: int | None) -> bytes | int:
         """The parameters at the size that the pipeline takes, or their offset in the uniform buffer."""
-        return (
-            parameters[:immediate_bytes].ljust(immediate_bytes, b"\0") if immediate_bytes else self._place(parameters)
-        )
+        if immediate_bytes:
+            return parameters[:immediate_bytes].ljust(immediate_bytes, b"\0")
+        return self._place(parameters)
 
     def _place(self, data: bytes) -> int:
         """Its offset in the uniform buffer, for the next command."""

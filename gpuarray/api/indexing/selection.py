@@ -86,7 +86,10 @@ def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> GP
         raise ValueError(f"piecewise takes {count} or {count + 1} functions for {count} conditions, not {len(pieces)}")
     result = zeros_like(x, order="C")
     for mask, piece in zip(masks, pieces, strict=True):
-        if not callable(piece) or (values := x[mask]).size:
-            result[mask] = new = piece(values, *args, **kw) if callable(piece) else piece
-            result = with_errors_of(result, *[one for one in (mask, new) if isinstance(one, GPUArray)])
+        if callable(piece):
+            if not (values := x[mask]).size:
+                continue
+            piece = piece(values, *args, **kw)
+        result[mask] = piece
+        result = with_errors_of(result, *[one for one in (mask, piece) if isinstance(one, GPUArray)])
     return result

@@ -6,7 +6,6 @@ from gpuarray.api.arguments import as_axis
 from gpuarray.api.creation.basic import as_arrays
 from gpuarray.api.linalg import dots
 from gpuarray.core.array import GPUArray
-from gpuarray.core.memoised import memoised
 
 
 def outer(x1: Any, x2: Any, /) -> GPUArray:
@@ -17,7 +16,6 @@ def outer(x1: Any, x2: Any, /) -> GPUArray:
     return dots.outer(a, b)
 
 
-@memoised
 def cross(x1: Any, x2: Any, /, *, axis: int = -1) -> GPUArray:
     """The cross products of the 3-vectors along an axis of each. Other axes broadcast."""
     a, b = as_arrays("cross", (x1, x2))

@@ -59,6 +59,7 @@ def nancumprod(a: Any, axis: int | None = None, dtype: Any = None, out: Any = No
     return cumprod(_replaced(a, 1), axis, dtype, out)
 
 
+@memoised
 def _extreme(
     name: str, op: str, a: GPUArray, axis: Axes, out: Any, keepdims: bool, initial: Any, where: Any
 ) -> GPUArray:
@@ -78,7 +79,6 @@ def _extreme(
     return deliver(cast(as_result(result), a.dtype), out, "unsafe")
 
 
-@memoised
 def nanmax(
     a: Any, axis: Axes = None, out: Any = None, keepdims: bool = False, initial: Any = None, where: Any = True
 ) -> GPUArray:
@@ -86,7 +86,6 @@ def nanmax(
     return _extreme("nanmax", "maximum", as_array(a), axis, out, keepdims, initial, where)
 
 
-@memoised
 def nanmin(
     a: Any, axis: Axes = None, out: Any = None, keepdims: bool = False, initial: Any = None, where: Any = True
 ) -> GPUArray:
@@ -94,6 +93,7 @@ def nanmin(
     return _extreme("nanmin", "minimum", as_array(a), axis, out, keepdims, initial, where)
 
 
+@memoised
 def _position(name: str, op: str, a: GPUArray, axis: int | None, out: Any, keepdims: bool) -> GPUArray:
     position, mask = basic.argmax if op == "maximum" else basic.argmin, selected(a, True, skip_nan=True)
     if mask is None:
@@ -104,13 +104,11 @@ def _position(name: str, op: str, a: GPUArray, axis: int | None, out: Any, keepd
     return deliver(checked(found, failed, ValueError, f"{name} met a line that is all NaN"), out)
 
 
-@memoised
 def nanargmax(a: Any, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> GPUArray:
     """The index of the first largest value that is not NaN. If a line has none, reading the result raises."""
     return _position("nanargmax", "maximum", as_array(a), axis, out, keepdims)
 
 
-@memoised
 def nanargmin(a: Any, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> GPUArray:
     """The index of the first smallest value that is not NaN. If a line has none, reading the result raises."""
     return _position("nanargmin", "minimum", as_array(a), axis, out, keepdims)

@@ -62,6 +62,7 @@ def _unless_nan(result: GPUArray, last: GPUArray, skip_nan: bool) -> GPUArray:
     return where(isnan(last), last, result)
 
 
+@memoised
 def _median(name: str, a: Any, axis: Axes, out: Any, keepdims: bool) -> GPUArray:
     a, shape = lines(name, a, axis, keepdims)
     dtypes, (a, count) = precision(name, a).in_floats(), _counted(a, name == "nanmedian")
@@ -72,7 +73,6 @@ def _median(name: str, a: Any, axis: Axes, out: Any, keepdims: bool) -> GPUArray
     return dtypes.finish(views.copy(middle, shape), out)
 
 
-@memoised
 def median(
     a: Any, axis: Axes = None, out: Any = None, overwrite_input: bool = False, keepdims: bool = False
 ) -> GPUArray:
@@ -80,7 +80,6 @@ def median(
     return _median("median", a, axis, out, keepdims)
 
 
-@memoised
 def nanmedian(
     a: Any, axis: Axes = None, out: Any = None, overwrite_input: bool = False, keepdims: bool = False
 ) -> GPUArray:
@@ -140,6 +139,7 @@ def _lines_of_weights(name: str, weights: Any, a: GPUArray, axis: Axes, method: 
     return lines(name, broadcast_to(laid, a.shape), axis, False)[0]
 
 
+@memoised
 def _quantile(name: str, a: Any, q: Any, axis: Axes, out: Any, method: str, keepdims: bool, weights: Any) -> GPUArray:
     a, skip_nan, whole = as_array(a), name.startswith("nan"), 100 if name.endswith("percentile") else 1
     if KIND[a.dtype] == "c":
@@ -167,7 +167,6 @@ def _quantile(name: str, a: Any, q: Any, axis: Axes, out: Any, method: str, keep
     return deliver(result, out, "unsafe") if method in positions.DISCRETE else dtypes.finish(result, out)
 
 
-@memoised
 def quantile(
     a: Any,
     q: Any,
@@ -183,7 +182,6 @@ def quantile(
     return _quantile("quantile", a, q, axis, out, method, keepdims, weights)
 
 
-@memoised
 def percentile(
     a: Any,
     q: Any,
@@ -199,7 +197,6 @@ def percentile(
     return _quantile("percentile", a, q, axis, out, method, keepdims, weights)
 
 
-@memoised
 def nanquantile(
     a: Any,
     q: Any,
@@ -215,7 +212,6 @@ def nanquantile(
     return _quantile("nanquantile", a, q, axis, out, method, keepdims, weights)
 
 
-@memoised
 def nanpercentile(
     a: Any,
     q: Any,

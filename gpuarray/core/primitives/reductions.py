@@ -79,8 +79,7 @@ def _contract(a: GPUArray, b: GPUArray, factors: Factors, shape: Shape, dtype: D
         left._track(product._node)
     if right is not b:
         right._track(product._node)
-    operand = max(left._node.size, right._node.size)
-    if operand >= backlog.LARGE and product._node.size * backlog.TINY <= operand:
+    if max(left._node.size, right._node.size) >= backlog.LARGE and backlog.is_summary(product._node):
         backlog.note_summary(a._device, weakref.ref(product._node))
     return product
 

@@ -85,10 +85,8 @@ class Sort(Remembered):
             own, rows = (start(first), start(stop)), (first // row_tiles, -(-stop // row_tiles))
             return [*[own] * moved, EVERYTHING, *[(rows[0] * self.length, rows[1] * self.length)] * moved]
 
-        count, move = (
-            kernels.count_digits(traits, node.dtype),
-            kernels.move_keys(traits, node.dtype, not self.gives_keys),
-        )
+        count = kernels.count_digits(traits, node.dtype)
+        move = kernels.move_keys(traits, node.dtype, not self.gives_keys)
         words, moved, steps = {"tiles": tiles, "row_tiles": row_tiles, **self._words}, len(arrays), list[Step]()
         for shift in shifts:
             words |= {"shift": shift, "has_order": shift != shifts[0] or len(node.inputs) > 1}
